@@ -1,0 +1,12 @@
+"""Arrays in, arrays out. Nothing here knows about formulas or frames."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+EPS = float(np.finfo(float).eps)
