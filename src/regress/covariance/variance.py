@@ -1,0 +1,49 @@
+"""An estimated covariance, with the distribution that goes with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regress.numerics import Bools, Floats
+
+NEGLIGIBLE = 1e-7  # a standard error this far below the classical one is rounding error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variance:
+    """Contrasts with `gradient` G have the covariance (G root)(G root)'.
+
+    Keeping the root means that no variance is ever the small difference of large numbers.
+    """
+
+    root: Floats
+    df: float
+    label: str
+    sigma: float = 0  # the classical standard error of a contrast whose gradient has length 1
+    use_t: bool = True
+    blind: Floats | None = None  # directions, as columns, of which the residuals say nothing
+    notes: tuple[str, ...] = ()
+
+    def roots(self, gradient: Floats) -> Floats:
+        """G root, with NaN for each contrast whose variance cannot be estimated."""
+        roots = gradient @ self.root
+        if not roots.shape[1]:
+            roots = np.zeros((len(gradient), 1))
+        lengths = np.linalg.norm(gradient, axis=1)
+        undefined: Bools = ~(np.linalg.norm(roots, axis=1) >= NEGLIGIBLE * self.sigma * lengths)
+        if self.blind is not None:
+            undefined |= np.linalg.norm(gradient @ self.blind, axis=1) > NEGLIGIBLE * lengths
+        roots[undefined] = np.nan
+        return roots
+
+    def dof(self, gradient: Floats) -> Floats:
+        """The degrees of freedom of each contrast's t statistic."""
+        return np.full(len(gradient), self.df if self.use_t else np.inf)
+
+    def joint(self, gradient: Floats, wald: float) -> tuple[float, float]:
+        """From the Wald statistic of several contrasts: F, and its denominator's freedom."""
+        return wald / len(gradient), self.df
+
+    @property
+    def distribution(self) -> str:
+        return f"t with {self.df:,.0f} degrees of freedom" if self.use_t else "normal (z)"

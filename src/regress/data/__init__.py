@@ -1,0 +1,1 @@
+"""Where rows live, what columns hold, and which rows a fit uses."""

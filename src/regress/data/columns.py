@@ -1,0 +1,129 @@
+"""What a column holds: numbers, truth values or labels, however pandas stores them."""
+
+import numbers
+import re
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.errors import RegressError, listing, warn
+from regress.numerics import Bools, Floats
+
+_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)? ?[%$€£¥)]?")  # noqa: RUF001
+_GAP = re.compile(r"\.[a-z]?|-*|\?|n\.?/?a\.?|nan|null|none|missing|#.*", re.IGNORECASE)
+_DATES = {"date", "datetime", "datetime64", "period", "timedelta", "timedelta64", "time"}
+
+
+def unbox(series: pd.Series) -> Any:
+    """A column's values: a numpy array of numbers (NaN for a gap) or booleans where they are such.
+
+    Booleans with gaps, text, categories and dates stay pandas arrays. Nothing is copied needlessly.
+    """
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return series.to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        return series.array
+    if isinstance(dtype, pd.SparseDtype):
+        return unbox(series.sparse.to_dense())
+    if str(dtype).startswith("dictionary"):
+        values = series.array.__arrow_array__().to_pandas().array
+        return values if values.ordered else values.set_categories(values.categories.sort_values())
+    kind = _kind_of_objects(series) if dtype.kind == "O" else dtype.kind
+    if kind == "b":
+        return series.astype("boolean").array if series.hasnans else series.to_numpy(bool)
+    if kind in "iu" and dtype.kind != "O" and not series.hasnans:
+        return series.to_numpy(dtype.numpy_dtype)
+    if kind in "fiu":
+        return series.to_numpy(dtype.numpy_dtype if dtype.kind == "f" else float, na_value=np.nan)
+    return series.array
+
+
+def _kind_of_objects(series: pd.Series) -> str:
+    if not len(series) or isinstance(series.iloc[0], str) or series.dtype == "string":
+        return "O"
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    if kind.startswith("mixed") or kind == "unknown-array":
+        is_number = all(isinstance(value, numbers.Real | Decimal) for value in series.dropna())
+        return "f" if is_number else "O"
+    kinds = {"boolean": "b", "integer": "i", "floating": "f", "decimal": "f", "empty": "f"}
+    return kinds.get(kind, "O")
+
+
+def is_numeric(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "fiu"
+
+
+def is_boolean(values: Any) -> bool:
+    return isinstance(values, pd.arrays.BooleanArray) or getattr(values, "dtype", None) == "bool"
+
+
+def as_float(values: Any) -> Floats:
+    """Numbers or booleans as float64, so that no later arithmetic overflows."""
+    if isinstance(values, pd.arrays.BooleanArray):
+        return values.to_numpy(float, na_value=np.nan)
+    return np.asarray(values, dtype=float)
+
+
+def gaps(values: Any) -> Bools:
+    """The rows with a missing value."""
+    missing = np.asarray(pd.isna(values))
+    return missing.any(axis=1) if missing.ndim == 2 else missing
+
+
+def numbers_in(values: Any, name: str) -> Floats:
+    """Values that must be numbers, such as a response or weights."""
+    if is_numeric(values):
+        return values
+    if is_boolean(values):
+        return as_float(values)
+    levels = pd.Index(pd.Series(values).dropna().unique())
+    if not len(levels):
+        return np.full(len(values), np.nan)
+    refuse_disguised_numbers(levels, name, as_labels=False)
+    raise RegressError(
+        f"{name} must be numbers, but holds {values.dtype} values such as "
+        f"{listing(map(repr, levels[:3]))}. Convert it, or compare it with one value for a 0/1 "
+        "variable."
+    )
+
+
+def refuse_disguised_numbers(levels: pd.Index, name: str, as_labels: bool = True) -> None:
+    """Dates, and numbers stored as text, would get a dummy per value, which is rarely meant."""
+    labels = f", or write C({name}) for a dummy per value" if as_labels else ""
+    if levels.dtype.kind in "mMc" or levels.inferred_type in _DATES:
+        raise RegressError(
+            f"{name} holds dates, times or complex values, which have no one numeric scale. "
+            f"Make a number of it, as in {name}.dt.year or days since a start{labels}."
+        )
+    texts = [str(level) for level in levels[:: max(1, len(levels) // 500)]]
+    found = [text for text in texts if _NUMBER.fullmatch(text.strip())]
+    if len(found) > sum(not _GAP.fullmatch(text.strip()) for text in texts) / 2:
+        odd = [text for text in texts if not re.fullmatch(r"-?\d+(\.\d+)?", text)]
+        raise RegressError(
+            f"{name} is text that looks like numbers: "
+            f"{listing(map(repr, list(dict.fromkeys(odd[:3] + found))[:5]))}. Convert it with "
+            f"pd.to_numeric, or read it with thousands=, decimal= and na_values={labels}."
+        )
+
+
+def warn_of_lookalikes(levels: pd.Index, name: str) -> None:
+    """Labels such as 'North' and 'north ' are usually one label, typed twice."""
+    if levels.dtype.kind != "O":
+        return
+    spellings = defaultdict(list)
+    for level in levels.tolist():
+        spellings[str(level).strip().casefold()].append(repr(level))
+    if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
+        warn(
+            f"{name} has levels that differ only in case or outer spaces: {listing(alike)}. "
+            "They count as different; merge them with .str.strip().str.lower()."
+        )
+    if "" in spellings:
+        warn(
+            f"{name} has a blank label, which counts as a level. "
+            "If it stands for a missing value, replace it with None."
+        )

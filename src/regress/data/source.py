@@ -1,0 +1,129 @@
+"""The user's data, and the columns of it that a model holds on to."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regress.data.parts import Parts
+from regress.errors import RegressError, suggest
+from regress.numerics import Ints
+
+# With copy-on-write, a Series that we keep is safe from the user's later edits.
+_COPY = int(pd.__version__.split(".")[0]) < 3
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Some columns of one partition. Rows are handled by position; the index only labels output."""
+
+    columns: Mapping[str, pd.Series]
+    index: pd.Index
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Ints) -> "Frame":
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Frame(columns, self.index.take(rows))
+
+    def assign(self, columns: Mapping[str, Any]) -> "Frame":
+        """With columns set to arrays or constants."""
+        new = {name: pd.Series(values, self.index, copy=False) for name, values in columns.items()}
+        return Frame({**self.columns, **new}, self.index)
+
+    def to_pandas(self) -> pd.DataFrame:
+        return pd.DataFrame({name: col.array for name, col in self.columns.items()}, self.index)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A pandas frame. Columns are copied in, as far as needed, when a model first names them."""
+
+    held: Frame
+    data: pd.DataFrame | None = None  # for columns named later, as by `with_cov`; never pickled
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.held,)
+
+    @cached_property
+    def _keys(self) -> dict[str, Any]:
+        keys = [] if self.data is None else self.data.columns.tolist()
+        return {str(key): key for key in keys}
+
+    @property
+    def names(self) -> list[str]:
+        """The columns, in their order."""
+        return list(self._keys or self.held.columns)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._keys or name in self.held.columns or name in self.held.index.names
+
+    def label(self, name: str) -> str:
+        """What to call a column in output: a Series that was given directly goes by its name."""
+        return str(self.held.columns[name].name)
+
+    def select(self, names: Iterable[str]) -> Self:
+        new = {name: self._read(name) for name in names if name not in self.held.columns}
+        return self._holding(new) if new else self
+
+    def attach(self, role: str, column: Any) -> tuple[Self, str]:
+        """Hold a column given by name, as a Series or as an array, and tell its name here."""
+        if isinstance(column, str):
+            return self.select([column]), column
+        series = self._align(role, column)
+        series.name = series.name if isinstance(series.name, str) else role
+        name = f"<{role} {len(self.held.columns)}>"
+        return self._holding({name: series}), name
+
+    def parts(self, names: Iterable[str]) -> Parts[Frame]:
+        columns = self.select(names).held.columns
+        return Parts(Frame({name: columns[name] for name in names}, self.held.index))
+
+    def _holding(self, columns: Mapping[str, pd.Series]) -> Self:
+        return replace(self, held=Frame({**self.held.columns, **columns}, self.held.index))
+
+    def _read(self, name: str) -> pd.Series:
+        index = self.held.index
+        if self.data is not None and name in self._keys:
+            column = self.data[self._keys[name]]
+            if isinstance(column, pd.DataFrame):
+                raise RegressError(f"The data have several columns named {name!r}. Rename them.")
+            return column.copy() if _COPY else column
+        if name in index.names:
+            return pd.Series(index.get_level_values(name), index, name=name)
+        if self.data is None:
+            raise RegressError(
+                f"A pickled fit keeps only the columns that it uses, and {name!r} is not one. "
+                "Pass the column itself, as a Series."
+            )
+        raise unknown_column(name, self.names)
+
+    def _align(self, role: str, column: Any) -> pd.Series:
+        index = self.held.index
+        if not isinstance(column, pd.Series):
+            if np.ndim(column) != 1 or len(column) != len(index):
+                raise RegressError(
+                    f"{role} must be a column name, a Series, or an array with an entry for each "
+                    f"of the data's {len(index):,} rows; this one has shape {np.shape(column)}."
+                )
+            values = column if pd.api.types.is_array_like(column) else list(column)
+            return pd.Series(values, copy=True).set_axis(index)
+        if column.index.equals(index):
+            return column.copy(deep=_COPY)
+        if column.index.is_unique and column.index.nlevels == index.nlevels:
+            found = index.isin(column.index)
+            # A shorter Series may leave out rows; labels on both sides that do not match are a slip.
+            if found.all() or (found.any() and column.index.isin(index).all()):
+                return column.reindex(index)
+        raise RegressError(
+            f"The index of {role} does not match the data's, so its rows cannot be aligned. "
+            "Make it a column of the data, or pass .to_numpy() to match by position."
+        )
+
+
+def unknown_column(name: str, names: Iterable[str]) -> RegressError:
+    return RegressError(f"The data have no column {name!r}. {suggest(name, names)}")

@@ -1,0 +1,59 @@
+"""`subset=` as a query string."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.data.columns import is_boolean, unbox
+from regress.data.source import Frame, Source
+from regress.errors import RegressError
+from regress.numerics import Bools
+
+
+@dataclass(frozen=True)
+class Subset:
+    """A pandas query over `columns`, or else the one boolean column that it names."""
+
+    columns: tuple[str, ...]
+    query: str | None = None
+    variables: Mapping[str, Any] | None = None  # those that the query marks with @
+
+    @classmethod
+    def of(cls, subset: Any, source: Source, caller: Mapping[str, Any]) -> tuple[Source, "Subset"]:
+        if not isinstance(subset, str) or subset in source:
+            source, name = source.attach("subset", subset)
+            return source, cls((name,))
+        words = [word.strip("`") for word in re.findall(r"`[^`]*`|\w+", subset)]
+        columns = tuple(word for word in dict.fromkeys(words) if word in source)
+        variables = {name: caller[name] for name in re.findall(r"@(\w+)", subset) if name in caller}
+        return source.select(columns), cls(columns, subset, variables)
+
+    def mask(self, frame: Frame) -> Bools:
+        """The rows in the subset. One whose test is missing is not in it."""
+        if self.query is None:
+            chosen = frame.columns[self.columns[0]]
+        else:
+            columns = Frame({name: frame.columns[name] for name in self.columns}, frame.index)
+            try:
+                chosen = columns.to_pandas().eval(
+                    self.query,
+                    engine="python",
+                    local_dict=dict(self.variables or {}),
+                    global_dict={},
+                )
+            except Exception as error:
+                raise RegressError(
+                    f"Cannot evaluate subset={self.query!r}: {error}. It should be a pandas query "
+                    "on the data's columns, with @ before a variable of your own."
+                ) from error
+        values = unbox(chosen) if isinstance(chosen, pd.Series) else None
+        if values is None or (len(values) and not is_boolean(values)):
+            raise RegressError(
+                "subset must be true or false for each row, as `data.x > 0` and 'x > 0' are. "
+                "To choose rows by label, pass data.index.isin(labels)."
+            )
+        return values if isinstance(values, np.ndarray) else values.to_numpy(bool, na_value=False)

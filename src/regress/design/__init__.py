@@ -1,0 +1,1 @@
+"""From a formula to blocks of numbers. The only importer of formulaic."""

@@ -1,0 +1,209 @@
+"""Parse `y ~ x + [d ~ z] | firm`. We cut it into parts; formulaic expands each into terms."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.algos.tokenize import tokenize
+from formulaic.parser.types import ASTNode, Token
+
+from regress.design.factors import Factor, Quotes, Term
+from regress.errors import RegressError
+
+MAX_LENGTH = 200_000
+MAX_TERMS = 10_000
+MAX_DEGREE = 10
+
+_PARSER = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.NONE)
+_FORM = "A formula reads 'y ~ x1 + x2', 'y ~ x | firm' or 'y ~ x + [d ~ z]'."
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    response: Factor
+    intercept: bool
+    exogenous: tuple[Term, ...]
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
+    effects: tuple[Term, ...] = ()
+
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        """Those that make columns of the design, the response first."""
+        terms = self.exogenous + self.endogenous + self.instruments
+        return tuple(dict.fromkeys([self.response, *(f for term in terms for f in term.factors)]))
+
+    @cached_property
+    def absorbed(self) -> tuple[Factor, ...]:
+        return tuple(dict.fromkeys(factor for term in self.effects for factor in term.factors))
+
+
+def parse(text: str, columns: Sequence[str]) -> Formula:
+    if not isinstance(text, str):
+        raise RegressError(f"The formula comes first, as text, then the data. {_FORM}")
+    if len(text) > MAX_LENGTH:
+        raise RegressError(
+            f"A formula may have {MAX_LENGTH:,} characters. Use `.` for many columns."
+        )
+    for name in columns:
+        if name in text and re.fullmatch(r"[\w. ]+([-+*/:^|][\w. ]+)+", name):
+            if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", Quotes(text).masked):
+                raise RegressError(
+                    f"{name} is a column, but would be read as an operation. Write `{name}` in "
+                    "backticks for the column, or space it differently for the operation."
+                )
+    try:
+        return _parse(text, tuple(columns) if "." in text else ())
+    except RegressError as error:
+        spaced = [n for n in columns if not n.isidentifier() and n in Quotes(text).masked]
+        if spaced:
+            raise RegressError(f"{error} To name that column, write `{spaced[0]}`.") from error
+        raise
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str, columns: tuple[str, ...]) -> Formula:
+    try:
+        return _Parser(text, columns).formula()
+    except (FormulaicError, IndexError, TypeError, StopIteration) as error:
+        reason = re.sub(r"`?_\d+`?", "a term", str(error).partition("\n")[0])
+        raise RegressError(f"Cannot read the formula {text[:200]!r}. {reason} {_FORM}") from error
+
+
+class _Parser:
+    """Factors reach formulaic as `_0`, `_1`, ..., so that any name or code is safe there."""
+
+    def __init__(self, text: str, columns: Sequence[str]) -> None:
+        self.text, self.columns = text, columns
+        self.quotes = Quotes(text)
+        self.factors: dict[str, Factor] = {}
+        self.aliases: dict[str, str] = {}
+
+    def formula(self) -> Formula:
+        words = " ".join(self._word(token) for token in tokenize(self.quotes.masked))
+        left, tilde, right = words.partition("~")
+        right, bar, effects = right.partition("|")
+        staged = re.fullmatch(r"(.*\+|)\s*\[([^][~]+)~([^][~]+)\]\s*([-+].*|)", right)
+        endogenous = instruments = ""
+        if staged:
+            before, endogenous, instruments, after = staged.groups()
+            right = before.removesuffix("+") + after
+        if not tilde or re.search(r"[][~|]", left + right + effects + endogenous + instruments):
+            raise RegressError(f"Cannot read the formula {self.text[:200]!r}. {_FORM}")
+        response = self.factors.get(left.strip("() "))
+        if response is None:
+            raise RegressError(
+                "Left of ~ must stand one response. For arithmetic there, write I(y - z) ~ x."
+            )
+        taken = re.findall(r"_\d+", " ".join([left, effects, endogenous, instruments]))
+        right = re.sub(r"(?<!\S)\.(?!\S)", lambda _: self._the_rest(taken), right)
+        exogenous = list(self._terms(right))
+        others = [
+            tuple(term for term in self._terms(part) if term.factors)
+            for part in (endogenous, instruments, effects)
+        ]
+        if (bar and not others[2]) or (staged and not (others[0] and others[1])):
+            raise RegressError(f"A part of the formula {self.text[:200]!r} is empty. {_FORM}")
+        intercept = bool(bar) or Term(()) in exogenous
+        formula = Formula(
+            self.text, response, intercept, tuple(t for t in exogenous if t.factors), *others
+        )
+        _refuse_double_roles(formula)
+        return formula
+
+    def _word(self, token: Token) -> str:
+        if token.kind is Token.Kind.OPERATOR:
+            return "%in%" if token.token == "in" else token.token
+        if token.kind in (Token.Kind.NAME, Token.Kind.PYTHON):
+            return self._alias(self.quotes.factor(token.token))
+        return str(token.token)
+
+    def _alias(self, factor: Factor) -> str:
+        alias = self.aliases.setdefault(ast.dump(factor.node), f"_{len(self.aliases)}")
+        self.factors.setdefault(alias, factor)
+        return alias
+
+    def _the_rest(self, taken: Sequence[str]) -> str:
+        """What `.` stands for: the columns that have no other role."""
+        nodes = (node for alias in taken for node in ast.walk(self.factors[alias].node))
+        used = {node.id for node in nodes if isinstance(node, ast.Name)}
+        rest = [self._alias(Factor.column(name)) for name in self.columns if name not in used]
+        return f"({' + '.join(rest)})"
+
+    def _terms(self, words: str) -> Iterator[Term]:
+        for term in self._expand(_PARSER.get_ast(words)):
+            names = [factor.expr for factor in term.factors]
+            factors = tuple(self.factors[name] for name in names if name in self.factors)
+            numbers = [name for name in names if name not in self.factors]
+            if not all(re.fullmatch(r"\d+\.?\d*|\.\d+", n) for n in numbers) or (
+                not factors and numbers != ["1"]
+            ):
+                raise RegressError(
+                    f"{numbers[0]} cannot stand as a term. For arithmetic, write I(2 * x); for a "
+                    "column with such a name, use `backticks`."
+                )
+            yield Term(factors, math.prod(map(float, numbers)))
+
+    def _expand(self, root: Any) -> list[Any]:
+        """Apply formulaic's operators from the leaves up, with a check before each."""
+        nodes = [root]
+        for node in nodes:
+            nodes.extend(node.args if isinstance(node, ASTNode) else ())
+        terms: dict[int, Any] = {}
+        for node in reversed(nodes):
+            if isinstance(node, ASTNode):
+                operands = [terms.pop(id(a)) if id(a) in terms else a.to_terms() for a in node.args]
+                self._check(node.operator.symbol, operands)
+                terms[id(node)] = node.operator.to_terms(*operands)
+        return list(terms[id(root)] if terms else root.to_terms())
+
+    def _check(self, symbol: str, operands: list[Any]) -> None:
+        if symbol == ".":
+            raise RegressError("`.` may stand only among the ordinary regressors.")
+        sizes = [len(terms) for terms in operands]
+        is_power = symbol in ("**", "^")
+        power = str(next(iter(operands[1]))) if is_power else "2"
+        if not re.fullmatch(r"[1-9]\d?", power) or (is_power and sizes[1] > 1):
+            raise RegressError("For a power of a variable, write I(x**2).")
+        if sizes[0] == 1 and (
+            is_power or (symbol in "*:" and list(operands[0]) == list(operands[1]))
+        ):
+            name = re.sub(r"_\d+", lambda m: self.factors[m[0]].label, str(next(iter(operands[0]))))
+            raise RegressError(
+                f"In a formula, {symbol} crosses terms, and {name} crossed with itself is only "
+                f"{name}. For its power, write I({name}**{power})."
+            )
+        products = sizes[0] ** int(power) // 10 if is_power else math.prod(sizes)
+        if (sum(sizes) if symbol in "+-" else products) > MAX_TERMS:
+            raise RegressError(
+                f"The formula expands to more than {MAX_TERMS:,} terms. Cross fewer."
+            )
+
+
+def _refuse_double_roles(formula: Formula) -> None:
+    roles = {
+        "a control": formula.exogenous,
+        "endogenous": formula.endogenous,
+        "an instrument": formula.instruments,
+    }
+    seen: dict[frozenset[str], str] = {}
+    for role, terms in roles.items():
+        for term in terms:
+            if len(term.factors) > MAX_DEGREE:
+                raise RegressError(f"A term may cross {MAX_DEGREE} factors; {term.label} has more.")
+            if (other := seen.setdefault(frozenset(term.names), role)) != role:
+                raise RegressError(
+                    f"{term.label} is listed both as {other} and as {role}. Give it one role."
+                )
+    for term in (*(term for terms in roles.values() for term in terms), *formula.effects):
+        if formula.response in term.factors:
+            raise RegressError(
+                f"The response {formula.response.label} is also on the right of ~. Remove it there."
+            )

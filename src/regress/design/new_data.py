@@ -1,0 +1,132 @@
+"""Evaluate a fitted design on rows that it has not seen."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.data.columns import numbers_in, unbox
+from regress.data.inputs import open_source
+from regress.data.labels import Labels, find
+from regress.data.ledger import RowFilter
+from regress.data.parts import Parts
+from regress.data.rows import Grouping, Rows
+from regress.data.source import Frame, Source
+from regress.design.factors import Factor
+from regress.design.sample import Sample
+from regress.design.variables import Variable, of_labels, of_numbers
+from regress.errors import RegressError, count, listing, warn
+
+
+def read(sample: Sample, data: Any) -> Parts[Frame]:
+    """The columns of `data` that the regressors need, under the names that they had in the fit."""
+    scope = sample.spec.scope
+    names = {name for factor in _factors(sample) for name in scope.variables[factor.label]}
+    refuse_cross_row(sample, _factors(sample))
+    frames = open_source(data).parts(sorted(names))
+    return frames.map(lambda f: Frame({scope.columns[n]: c for n, c in f.columns.items()}, f.index))
+
+
+def encode(sample: Sample, frame: Frame) -> Rows:
+    """The rows that have a value for every regressor. The response and instruments are zero."""
+    design, rows = sample.design, RowFilter(len(frame))
+    zeros = np.broadcast_to(0.0, len(frame))
+    numbers = {
+        name: zeros
+        if kind.suffixes == ("",)
+        else np.broadcast_to(0.0, (len(frame), len(kind.suffixes)))
+        for name, kind in design.kinds.items()
+    }
+    labels: dict[str | Grouping, Labels] = {
+        name: Labels(np.broadcast_to(np.intp(0), len(frame)), levels)
+        for name, levels in design.levels.items()
+    }
+    keys = {}
+    for factor in _factors(sample):
+        name = factor.label
+        variable = _as_fitted(sample, factor, frame)
+        if variable.missing is not None:
+            rows.drop(variable.missing, f"missing {name}")
+        if variable.invalid is not None and (invalid := rows.among_kept(variable.invalid)):
+            raise RegressError(
+                f"{name} is infinite or undefined in {count(invalid, 'row')} of the new values. "
+                "Keep them inside its domain."
+            )
+        if not isinstance(variable.values, Labels):
+            numbers[name] = variable.values
+        elif factor.categorical:
+            keys[name] = variable.values
+        else:
+            labels[name] = _known(
+                name, variable.values, design.levels[name], sample.census.seen[name]
+            )
+            rows.drop(labels[name].codes < 0, f"with no fitted level of {name}")
+    positions = rows.positions
+    labels = {name: own.take(positions) for name, own in labels.items()}
+    unknown = np.zeros(rows.ledger.used, bool)
+    for effect in sample.effects:
+        crossed = Labels.crossing([keys[key].take(positions).compact() for key in effect])
+        known = _known(":".join(effect), crossed, sample.groups[effect], sample.census.seen[effect])
+        labels[effect], unknown = known, unknown | (known.codes < 0)
+    return Rows(frame, positions, rows.ledger, numbers, labels).drop(
+        unknown, "with no fitted effect"
+    )
+
+
+def refuse_cross_row(sample: Sample, factors: list[Factor]) -> None:
+    evaluator = sample.design.evaluator
+    for factor in factors:
+        if sample.parts.first(
+            lambda rows, f=factor: evaluator.looks_across_rows(f, rows.frame) if len(rows) else None
+        ):  # type: ignore[misc]
+            raise RegressError(
+                f"{factor.label} depends on the other rows, so on new values it would not mean what "
+                "it meant in the fit. Use center(x), scale(x) or lag(x), which remember the fit, or "
+                "make it a column of the data."
+            )
+
+
+def _factors(sample: Sample) -> list[Factor]:
+    formula = sample.spec.formula
+    own = dict.fromkeys(f for term in formula.exogenous + formula.endogenous for f in term.factors)
+    return [*own, *(factor.as_labels() for factor in formula.absorbed)]
+
+
+def _as_fitted(sample: Sample, factor: Factor, frame: Frame) -> Variable:
+    """Labels where the fit had labels, and numbers where it had numbers."""
+    variable = sample.design.evaluator.evaluate(factor, frame)
+    if factor.categorical:
+        return variable
+    kind, values = sample.design.kinds[factor.label], variable.values
+    if kind.categorical == isinstance(values, Labels):
+        return variable
+    if isinstance(values, Labels):
+        return of_numbers(numbers_in(values.decode(), factor.label))
+    return of_labels(Labels.of(values), kind)
+
+
+def _known(name: str, labels: Labels, fitted: pd.Index, seen: pd.Index) -> Labels:
+    """In the fit's codes. A level that lost all its rows becomes missing."""
+    present = labels.occurring()
+    absent = present[find(fitted, present) < 0]
+    if len(unseen := absent[find(seen, absent) < 0]):
+        raise RegressError(
+            f"{name} has no level {listing(map(repr, unseen))} in the fitted data. "
+            f"Its levels are {listing(map(repr, fitted[:1000]))}."
+        )
+    if len(absent):
+        warn(f"No row with {name} = {listing(absent)} was used in the fit, so it predicts NaN.")
+    return labels.recode(fitted)
+
+
+def weights(given: Any, data: Any, index: pd.Index) -> Any:
+    """The weights of new rows: one number, a column's name, a Series or an array."""
+    if isinstance(given, str):
+        source, name = open_source(data).attach("weights", given)
+        given = source.held.columns[name]
+    if np.ndim(given):
+        source, name = Source(Frame({}, index)).attach("weights", given)
+        given = numbers_in(unbox(source.held.columns[name]), "weights")
+    if np.any(np.less_equal(given, 0)):
+        raise RegressError("The weights of new observations must be positive.")
+    return given

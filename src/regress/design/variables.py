@@ -1,0 +1,164 @@
+"""A factor's values: numbers or labels, checked, and ready to enter the design."""
+
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.data.columns import gaps, is_numeric, numbers_in, refuse_disguised_numbers, unbox
+from regress.data.labels import Labels
+from regress.data.source import Frame
+from regress.design.factors import Factor
+from regress.design.functions import C
+from regress.design.interpreter import OPAQUE, Interpreter
+from regress.design.logic import is_column
+from regress.design.scope import Scope
+from regress.errors import RegressError, listing
+from regress.numerics import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How a factor enters the design, apart from which levels it has."""
+
+    categorical: bool = False
+    suffixes: tuple[str, ...] = ("",)  # one for each column of a numeric factor
+    contrasts: Any = None
+    spans_intercept: bool = True
+    declared: bool = False  # the user called it categorical, so any labels will do
+
+
+_NUMBER = Kind()
+
+
+@dataclass(frozen=True)
+class Variable:
+    values: Floats | Labels
+    kind: Kind
+    missing: Bools | None = None
+    invalid: Bools | None = None  # infinite, or without a value, like log(-1)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """A formula's names, and what its factors learnt from the fit's data."""
+
+    scope: Scope
+    memory: MutableMapping[str, dict[Any, Any]]
+
+    def evaluate(
+        self, factor: Factor, frame: Frame, *, learning: bool = False, subset: Bools | None = None
+    ) -> Variable:
+        if factor.is_column:
+            column = frame.columns[self.scope.columns[self.scope.variables[factor.label][0]]]
+            return _variable(
+                C(column) if factor.categorical else unbox(column), factor.label, len(frame)
+            )
+        memory = self.memory.setdefault(factor.label, {})
+        interpreter = Interpreter(frame, self.scope, memory, learning, subset)
+        variable = _variable(self._run(interpreter, factor), factor.label, len(frame))
+        if not interpreter.invalid or variable.missing is None:
+            return variable
+        # A gap that closes once invalid results are mended was never missing data.
+        interpreter.mend = True
+        missing = _variable(self._run(interpreter, factor), factor.label, len(frame)).missing
+        invalid = variable.missing if missing is None else variable.missing & ~missing
+        invalid = invalid if variable.invalid is None else invalid | variable.invalid
+        return Variable(variable.values, variable.kind, missing, invalid)
+
+    def columns(self, factor: Factor, frame: Frame) -> Mapping[str, pd.Series]:
+        """The raw columns that a factor reads."""
+        names = self.scope.variables[factor.label]
+        return {name: frame.columns[self.scope.columns[name]] for name in names}
+
+    def looks_across_rows(self, factor: Factor, frame: Frame) -> bool:
+        """Whether a row's value changes with the other rows, as under `x.rank()` or `x.shift()`."""
+        if OPAQUE not in self.memory.get(factor.label, {}):
+            return False
+        whole = _comparable(self.evaluate(factor, frame))
+        present = np.flatnonzero(~gaps(whole))
+        ranks = present[np.argsort(whole[present].reshape(len(present), -1)[:, 0])]
+        for rows in (present[::-2], ranks[:1], ranks[-1:], ranks[len(ranks) // 2 :][:3]):
+            try:
+                part = _comparable(self.evaluate(factor, frame.take(rows)))
+            except RegressError:
+                return True
+            same = np.allclose if is_numeric(part) else np.array_equal
+            options = {"rtol": 1e-12, "atol": 0} if is_numeric(part) else {}
+            if part.shape != whole[rows].shape or not same(part, whole[rows], **options):
+                return True
+        return False
+
+    def _run(self, interpreter: Interpreter, factor: Factor) -> Any:
+        try:
+            value = interpreter.run(factor.node)
+            return C(pd.Series(value)) if factor.categorical and not isinstance(value, C) else value
+        except RegressError:
+            raise
+        except Exception as error:
+            for name, column in self.columns(factor, interpreter.frame).items():
+                if column.dtype.kind == "O" and not is_numeric(values := unbox(column)):
+                    refuse_disguised_numbers(Labels.of(values).levels, name, as_labels=False)
+            raise RegressError(
+                f"Cannot evaluate {factor.label}: {type(error).__name__}: {error}"
+            ) from error
+
+
+def as_response(variable: Variable, name: str) -> Variable:
+    if isinstance(variable.values, Labels):
+        labels = variable.values
+        levels = numbers_in(unbox(pd.Series(labels.levels)), f"The response {name}")
+        numbers = np.append(levels, np.nan).take(labels.codes)
+        return Variable(numbers, _NUMBER, variable.missing, variable.invalid)
+    if variable.values.ndim > 1:
+        raise RegressError(f"The response {name} has several columns. Fit one at a time.")
+    return variable
+
+
+def of_numbers(values: Floats, kind: Kind = _NUMBER) -> Variable:
+    if values.dtype.kind != "f" or np.isfinite(values).all():
+        return Variable(values, kind)
+    infinite = np.isinf(values)
+    infinite = infinite.any(axis=1) if values.ndim == 2 else infinite
+    return Variable(values, kind, gaps(values), infinite if infinite.any() else None)
+
+
+def of_labels(labels: Labels, kind: Kind) -> Variable:
+    missing = labels.codes < 0
+    invalid = None
+    if labels.levels.dtype.kind == "f" and np.isinf(levels := labels.levels.to_numpy(float)).any():
+        invalid = np.isinf(levels)[labels.codes] & ~missing
+    return Variable(labels, kind, missing if missing.any() else None, invalid)
+
+
+def _variable(value: Any, name: str, size: int) -> Variable:
+    if isinstance(value, C):
+        labels = Labels.of(value.data)
+        if value.levels is not None:
+            levels = pd.Index(list(value.levels))
+            if strays := [level for level in labels.occurring() if level not in set(levels)]:
+                raise RegressError(f"{name} has values outside its levels: {listing(strays)}.")
+            labels = Labels(labels.recode(levels).codes, levels, in_order=True)
+        return of_labels(labels, Kind(True, (), value.contrasts, value.spans_intercept, True))
+    if not is_column(value, size):
+        raise RegressError(
+            f"{name} must give a value for each of the {size:,} rows. Use the data's own columns "
+            "in it, by name."
+        )
+    if value.ndim == 2:
+        names = getattr(value, "columns", range(value.shape[1]))
+        kind = Kind(suffixes=tuple(f"[{column}]" for column in names))
+        return of_numbers(np.asfortranarray(value, dtype=float), kind)
+    if is_numeric(value):
+        return of_numbers(value)
+    labels = Labels.of(value)
+    return of_labels(labels, Kind(True, (), declared=labels.in_order))
+
+
+def _comparable(variable: Variable) -> Any:
+    values = variable.values
+    if isinstance(values, Labels):
+        return np.array([*map(str, values.levels), None], object)[values.codes]
+    return values

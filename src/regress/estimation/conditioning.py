@@ -1,0 +1,95 @@
+"""Refine the working basis until cross-products in it are safe, and learn each column's rank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regress.design.matrix import Matrix
+from regress.design.sample import Sample
+from regress.errors import RegressError
+from regress.numerics import Floats, Ints
+from regress.numerics.absorb import Absorber
+from regress.numerics.basis import Basis
+from regress.numerics.moments import Moments
+from regress.numerics.rank import Rounding, Sweep, sweep
+
+GROWTH = 1e4  # how far cross-products may magnify rounding error before a column is refined
+SMALL = 2048  # entries in a matrix that is so quick to refine that it always is
+_MAX_PASSES = 12
+_RANGE = 1e70  # a sandwich takes fourth powers, which must not overflow
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    matrix: Matrix
+    gram: Floats  # Z'WZ
+    moments: Moments  # of the raw columns
+    within: Moments  # the same after absorbing effects
+    rounding: Rounding
+    absorber: Absorber | None
+    sweeps: Sequence[Sweep]  # one for each of the orders asked for
+
+    @property
+    def is_small(self) -> bool:
+        return is_small(self.matrix.sample)
+
+
+def is_small(sample: Sample) -> bool:
+    return sample.ledger.used * sample.design.width <= SMALL
+
+
+def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
+    """Judge each order of columns on its own. Orders may share a start, and nothing after it."""
+    design, absorber = sample.design, None
+    if sample.effects:
+        cells = sample.cells(*sample.effects)
+        absorber = Absorber(cells.codes, cells.sizes, cells.weights)
+    shifted = Matrix.shifted(sample)
+    matrix, gram, lengths, before = _measure(shifted, absorber)
+    moments, within = (Moments.of(g, shifted.basis.shift) for g in (before, gram))
+    _check_range(moments, shifted)
+    if not design.formula.intercept:  # a shift would change the model
+        matrix, gram = Matrix(sample, Basis.shifted(np.zeros(design.width))), moments.uncentred
+    coarse = [
+        (design.columns_holding(name), sample.census.precision[held].error)
+        for name, held in sample.spec.scope.columns.items()
+        if held in sample.census.precision
+    ]
+    limit = 0.0 if is_small(sample) else GROWTH
+    for _ in range(_MAX_PASSES):
+        rounding = Rounding(moments, matrix.basis.matrix, coarse, lengths)
+        sweeps = [sweep(gram, order, rounding, limit) for order in orders]
+        unsafe = {j: mix for own in sweeps for j, mix in own.unsafe.items()}
+        # A perfect fit is refined until its residual is no more than the data's own rounding.
+        for own in sweeps:
+            mix = own.dependent.get(design.response)
+            if mix is not None and np.sqrt(gram[-1, -1]) > rounding.of(mix):
+                unsafe[design.response] = mix
+        if not unsafe:
+            return Conditioned(matrix, gram, moments, within, rounding, absorber, sweeps)
+        matrix, gram, lengths, _ = _measure(Matrix(sample, matrix.basis.refine(unsafe)), absorber)
+        limit = limit or 64
+    raise RegressError(
+        "The regressors are too nearly collinear to tell which are dependent. "
+        "Centre them, or use poly() for powers."
+    )
+
+
+def _measure(matrix: Matrix, absorber: Absorber | None) -> tuple[Matrix, Floats, Floats, Floats]:
+    """The matrix with effects absorbed, its Gram, the error that absorbing left, the Gram before."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if absorber is None:
+            gram = matrix.gram()
+            return matrix, gram, np.zeros(len(gram)), gram
+        matrix, before = matrix.absorb(absorber)
+        return matrix, matrix.gram(), absorber.tolerance * np.sqrt(before.diagonal()), before
+
+
+def _check_range(moments: Moments, matrix: Matrix) -> None:
+    sizes = moments.norms / np.sqrt(moments.weight)
+    for j in np.flatnonzero(~((sizes < _RANGE) & ((sizes > 1 / _RANGE) | (sizes == 0)))):
+        raise RegressError(
+            f"{matrix.sample.design.names[j]} is too large or too small to square safely: its size "
+            f"must lie between {1 / _RANGE:g} and {_RANGE:g}. Rescale it."
+        )

@@ -1,0 +1,60 @@
+"""What a smaller model leaves out of a larger one."""
+
+import numpy as np
+
+from regress.covariance.variance import Variance
+from regress.data.rows import Rows
+from regress.errors import RegressError
+from regress.estimation.fit import Fit
+from regress.inference.estimates import Estimates
+from regress.numerics import Floats
+
+
+def left_out(full: Fit, restricted: Fit, variance: Variance) -> Estimates:
+    """Contrasts of the full model that are zero under the restricted one.
+
+    Nesting is judged from the columns' span, so `x` is nested in `poly(x, 3)`.
+    """
+    if full.design.formula.endogenous or restricted.design.formula.endogenous:
+        raise RegressError("Instrumented fits are not nested by their columns. Use f_test().")
+    if set(full.sample.effects) != set(restricted.sample.effects):
+        raise RegressError(
+            "The two fits absorb different effects. Enter those that differ as C(...)."
+        )
+    if full.scores.nobs != restricted.scores.nobs:
+        raise _different_samples(full, restricted)
+    theirs = np.column_stack([restricted.scores.whitener, restricted.scores.residual])
+
+    def cross_products(own: Rows, other: Rows) -> Floats:
+        responses = [
+            r.values(f.design.formula.response.label) for r, f in ((own, full), (other, restricted))
+        ]
+        if not (
+            own.index.equals(other.index)
+            and np.array_equal(*responses)
+            and np.array_equal(own.weights, other.weights)
+        ):  # type: ignore[arg-type]
+            raise _different_samples(full, restricted)
+        columns = restricted.scores.matrix.times(other, theirs)
+        if own.weights is not None:
+            columns *= own.weights[:, None]
+        return full.scores.matrix.times(own, full.scores.whitener).T @ columns
+
+    products = full.sample.parts.zip(restricted.sample.parts, cross_products).reduce(lambda p: p)
+    vectors, cosines, _ = np.linalg.svd(products[:, :-1])
+    if restricted.scores.rank >= full.scores.rank or cosines.min() < 1 - 1e-10:
+        raise RegressError(
+            "The restricted model is not nested in this one. Call the larger model's "
+            "compare_f_test with the smaller."
+        )
+    gradient = vectors[:, len(cosines) :].T
+    names = [f"c{i}" for i in range(len(gradient))]
+    return Estimates(names, gradient @ products[:, -1], gradient, variance)
+
+
+def _different_samples(full: Fit, restricted: Fit) -> RegressError:
+    return RegressError(
+        f"The two fits differ in their sample, weights or response ({full.scores.nobs:,} and "
+        f"{restricted.scores.nobs:,} rows). Fit both on the same rows, as with "
+        "data.loc[larger.resid.index]."
+    )

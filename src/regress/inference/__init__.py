@@ -1,0 +1,1 @@
+"""Named estimates, and the one t test and Wald test that serve them all."""

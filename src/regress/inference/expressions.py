@@ -1,0 +1,101 @@
+"""Text about coefficients, as a syntax tree. It is parsed, and never run."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from regress.errors import RegressError, suggest
+from regress.inference.names import squeeze
+
+MAX_LENGTH = 200_000
+MAX_DEPTH = 200
+
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.])")
+_SYMBOL = re.compile(r"\*\*|==?|[-+*/^(),]")
+_CALL = re.compile(r"(?:np\.)?([a-z][a-z0-9]*)\s*(?=\()")
+_SPELLINGS = {"=": "==", "^": "**"}
+
+
+class Parsed:
+    """Comma-separated expressions over `names`, each of which becomes a `Name` such as `_3`."""
+
+    def __init__(self, text: str, names: Sequence[str], functions: Sequence[str] = ()) -> None:
+        if len(text) > MAX_LENGTH:
+            raise RegressError(f"The text may have {MAX_LENGTH:,} characters. Pass a matrix.")
+        self.text, self.names, self._functions = text, names, functions
+        self._places = defaultdict(list)
+        for place, name in enumerate(names):
+            self._places[squeeze(name)].append(place)
+        self._lengths = sorted({len(key) for key in self._places if key}, reverse=True)
+        self._spots = [i for i, character in enumerate(text) if not character.isspace()]
+        self._squeezed = squeeze(text)
+        try:
+            tree = ast.parse(" ".join(self._tokens()), mode="eval").body
+        except (SyntaxError, RecursionError, MemoryError) as error:
+            raise self.unreadable() from error
+        self.items = tree.elts if isinstance(tree, ast.Tuple) else [tree]
+        level: list[ast.AST] = [tree]
+        for _ in range(MAX_DEPTH):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            raise RegressError(f"An expression may nest or chain {MAX_DEPTH} operations.")
+        if not self.items:
+            raise self.unreadable()
+
+    def place(self, node: ast.Name) -> int:
+        if not node.id.startswith("_"):
+            raise self.unreadable()
+        return int(node.id[1:])
+
+    def words(self, node: ast.expr) -> str:
+        """An expression as text, with the names in their own spelling."""
+        code = re.sub(r"\b(\d+)\.0\b", r"\1", ast.unparse(node)).replace("==", "=")
+        return re.sub(r"\b_(\d+)", lambda match: self.names[int(match[1])], code)
+
+    def unreadable(self) -> RegressError:
+        return RegressError(
+            f"Cannot read {self.text[:200]!r}. Write it like 'x = 0', '2 * x - z = 1' or "
+            "'x = 0, z = 0'."
+        )
+
+    def _tokens(self) -> list[str]:
+        tokens, i = [], 0
+        while i < len(self._spots):
+            start = self._spots[i]
+            place, length = self._name_at(i)
+            number, symbol = _NUMBER.match(self.text, start), _SYMBOL.match(self.text, start)
+            call = _CALL.match(self.text, start)
+            if number and len(number[0]) >= length:
+                token, length = repr(min(float(number[0]), 1e308)), len(number[0])
+            elif length:
+                token = f"_{place}"
+            elif symbol:
+                token, length = _SPELLINGS.get(symbol[0], symbol[0]), len(symbol[0])
+            elif call and call[1] in self._functions:
+                token, length = call[1], len(squeeze(call[0]))
+            else:
+                name = re.split(r"\s*(?:=|,\s|\s[-+*/]\s)(?![^(]*\))", self.text[start:][:200])[0]
+                raise RegressError(f"There is no coefficient {name!r}. {suggest(name, self.names)}")
+            tokens.append(token)
+            i += length
+        return tokens
+
+    def _name_at(self, i: int) -> tuple[int, int]:
+        """The place and length of the longest name that starts at the i-th visible character."""
+        quoted = self._squeezed[i] == "`"
+        for length in self._lengths:
+            end = i + quoted + length
+            places = self._places.get(self._squeezed[i + quoted : end])
+            if not places or end + quoted > len(self._spots):
+                continue
+            stop = self._spots[end - 1] + 1
+            if re.match(r"\w[\w.(]|.[:\[]", self.text[stop - 1 : stop + 1]):
+                continue  # only the start of a longer name
+            if len(places) > 1:  # they differ only in spacing, which must then be exact
+                places = [
+                    p for p in places if self.text[:stop].rstrip().endswith(self.names[p].strip())
+                ]
+            if places and (not quoted or self._squeezed[end] == "`"):
+                return places[0], length + 2 * quoted
+        return -1, 0

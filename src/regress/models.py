@@ -1,0 +1,107 @@
+"""Where every analysis starts: `ols`, `wls` and `iv`."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+from regress.covariance.options import configure
+from regress.design.sample import Sample
+from regress.design.specification import Specification
+from regress.errors import RegressError, choose, warn
+from regress.estimation.least_squares import least_squares
+from regress.reporting.notes import about_fit
+from regress.results import Results
+from regress.results.inputs import Inputs
+
+
+class Model(Inputs):
+    """A linear model that is ready to `fit`."""
+
+    def fit(
+        self,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
+        *,
+        cluster: Any = None,
+        conventions: str = "stata",
+        on_collinear: str = "drop",
+        **options: Any,
+    ) -> Results:
+        """Estimate the coefficients and their covariance.
+
+        Args:
+            cov_type: "nonrobust", "HC0" to "HC5" or "cluster". The default is "cluster" with
+                `cluster=`, "HC1" with sampling weights, and otherwise "nonrobust".
+            cov_kwds: The covariance's options as statsmodels takes them.
+            use_t: Student's t if true and the normal if false; by default, as `conventions` has it.
+            cluster: A column's name, a Series or an array, or a list of them.
+            conventions: "stata", or "statsmodels" for that package's small-sample choices.
+            on_collinear: "drop" omits a collinear column with a warning; "raise" refuses.
+            **options: The covariance's own options.
+        """
+        on_collinear = choose("on_collinear", on_collinear, ("drop", "raise"))
+        source, covariance = configure(
+            self._spec,
+            cov_type,
+            cov_kwds,
+            use_t=use_t,
+            cluster=cluster,
+            conventions=conventions,
+            **options,
+        )
+        fit = least_squares(Sample.draw(self._spec.on(source), covariance.needs))
+        if fit.omitted and on_collinear == "raise":
+            raise RegressError(
+                f"The regressors are collinear: {'; '.join(fit.omitted.values())}. Remove one, or "
+                "use on_collinear='drop' or 'ridge'."
+            )
+        for note in about_fit(fit):
+            warn(note)
+        return Results._of(self, fit, covariance)
+
+
+def ols(
+    formula: str,
+    data: Any,
+    subset: Any = None,
+    *,
+    weights: Any = None,
+    weight_type: str = "analytic",
+    missing: str = "drop",
+    time: Any = None,
+    unit: Any = None,
+) -> Model:
+    """A linear model, to be fitted by least squares.
+
+    Args:
+        formula: Such as `"y ~ x + I(x**2) + C(g) | firm + year"`. It is code, and can use the
+            caller's functions and constants.
+        data: A pandas, polars or Dask frame, or an Arrow table. It is never changed.
+        subset: A boolean mask, or a pandas query such as `"age >= 25"`.
+        weights: A column's name, a Series (aligned on its index) or an array.
+        weight_type: "analytic" (inverse variances), "frequency" (repeated rows) or "sampling".
+        missing: "drop" rows with gaps, "raise", or fill regressors and add an "indicator".
+        time: Orders the rows, for `lag`, `lead`, `diff`, HAC and tests of serial correlation.
+        unit: The panel's units, within which `time` runs.
+    """
+    spec = Specification.of(
+        formula, data, caller(), subset, weight_type, missing, weights=weights, time=time, unit=unit
+    )
+    if spec.formula.endogenous:
+        raise RegressError("A formula with instruments, [d ~ z], is fitted by rg.iv.")
+    return Model(spec)
+
+
+def wls(formula: str, data: Any, weights: Any = None, subset: Any = None, **options: Any) -> Model:
+    """statsmodels' spelling of `ols(..., weights=)`."""
+    return ols(formula, data, subset, weights=weights, **options)
+
+
+def caller() -> Mapping[str, Any]:
+    """The names that the user's code can see, where it called into this package."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "regress":
+        frame = frame.f_back
+    return ChainMap(frame.f_locals, frame.f_globals)

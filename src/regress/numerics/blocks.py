@@ -1,0 +1,116 @@
+"""A run of rows of the design matrix, small enough to stay in cache."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regress.numerics import Floats, Ints
+
+
+def spans(size: int, width: int) -> Iterator[slice]:
+    """Runs of about a megabyte, but long enough for BLAS to reach its full speed."""
+    step = max(2048, 2**17 // max(width, 4))
+    return (slice(start, min(start + step, size)) for start in range(0, size, step))
+
+
+@dataclass(frozen=True)
+class Dummies:
+    """Columns of which each row fills at most one: a categorical, perhaps times a number."""
+
+    codes: Ints
+    columns: Ints  # where each code's entry goes; one past the block's last column for nowhere
+    values: Floats | None = None  # ones, if not given
+
+    def scaled(self, factor: Floats | None) -> Floats | None:
+        if factor is None or self.values is None:
+            return self.values if factor is None else factor
+        return self.values * factor
+
+
+@dataclass(frozen=True)
+class Block:
+    """A matrix whose dummies stay codes, so that their products are group sums."""
+
+    dense: Floats  # column-major
+    at: Ints  # the place of each dense column
+    width: int
+    dummies: tuple[Dummies, ...] = ()
+
+    @classmethod
+    def of(cls, array: Floats) -> "Block":
+        return cls(array, np.arange(array.shape[1]), array.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __matmul__(self, matrix: Floats) -> Floats:
+        """The product with a vector or a matrix, column-major."""
+        product = matrix[self.at].T @ self.dense.T
+        if self.dummies:
+            padded = np.concatenate([matrix, np.zeros_like(matrix[:1])])
+            for part in self.dummies:
+                entries = padded[part.columns].T.take(part.codes, axis=-1)
+                product += entries if part.values is None else entries * part.values
+        return product.T
+
+    def to_array(self) -> Floats:
+        if not self.dummies:
+            return self.dense
+        array = np.zeros((len(self), self.width + 1), order="F")
+        array[:, self.at] = self.dense
+        for part in self.dummies:
+            entries = 1 if part.values is None else part.values
+            array[np.arange(len(self)), part.columns[part.codes]] = entries
+        return array[:, :-1]
+
+    def with_columns(self, columns: Ints, values: Floats) -> "Block":
+        """The block with some columns overwritten. It takes over this block's memory."""
+        if not self.dummies:
+            self.dense[:, columns] = values
+            return self
+        stay = ~np.isin(self.at, columns)
+        dummies = tuple(
+            replace(
+                part, columns=np.where(np.isin(part.columns, columns), self.width, part.columns)
+            )
+            for part in self.dummies
+        )
+        dense = np.concatenate([self.dense.T[stay], values.T]).T
+        return Block(dense, np.concatenate([self.at[stay], columns]), self.width, dummies)
+
+    def gram(self, factor: Floats | None = None) -> Floats:
+        """The cross-product of the rows, each times its `factor`. It overwrites the block."""
+        dense = self.dense
+        if factor is not None:
+            dense *= factor[:, None]
+        if not self.dummies:
+            return dense.T @ dense
+        # Entries off the diagonal are filled on one side, and then mirrored.
+        gram = np.zeros((self.width + 1, self.width + 1))
+        gram[np.ix_(self.at, self.at)] = dense.T @ dense / 2
+        for i, part in enumerate(self.dummies):
+            size, values = len(part.columns), part.scaled(factor)
+            for place, column in zip(self.at, dense.T, strict=True):
+                products = column if values is None else column * values
+                gram[place, part.columns] = np.bincount(part.codes, products, size)
+            squares = np.bincount(part.codes, None if values is None else values**2, size)
+            gram[part.columns, part.columns] = squares / 2
+            for other in self.dummies[:i]:
+                pairs, shape = other.codes * size + part.codes, (len(other.columns), size)
+                products = replace(part, values=values).scaled(other.scaled(factor))
+                table = np.bincount(pairs, products, shape[0] * size)
+                gram[np.ix_(other.columns, part.columns)] = table.reshape(shape)
+        return (gram + gram.T)[:-1, :-1]
+
+    def add_group_sums(self, sums: Floats, groups: Ints, factor: Floats | None = None) -> None:
+        """Add each row, times its `factor`, to its group's column of `sums` (width + 1 by groups).
+
+        Unlike `bincount`, this takes no time in proportion to the number of groups.
+        """
+        for place, column in zip(self.at, self.dense.T, strict=True):
+            np.add.at(sums[place], groups, column if factor is None else column * factor)
+        for part in self.dummies:
+            values = part.scaled(factor)
+            cells = (part.columns * sums.shape[1]).take(part.codes) + groups
+            np.add.at(sums.reshape(-1), cells, 1.0 if values is None else values)

@@ -1,0 +1,1 @@
+"""Summaries, model comparisons and plots."""

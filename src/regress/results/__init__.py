@@ -1,0 +1,20 @@
+"""The one results type. Each base class is one group of its methods, and holds no arithmetic."""
+
+from regress.reporting.summary import summarise
+from regress.results.statistics import Statistics
+from regress.results.testing import Testing
+from regress.tables import Table, Tabular
+
+
+class Results(Statistics, Testing, Tabular):
+    """A fitted model. It is immutable, and does not change if the data do.
+
+    Every test, interval and table uses the covariance and degrees of freedom that it carries.
+    """
+
+    def summary(self, alpha: float = 0.05) -> Table:
+        """The coefficients with their errors, tests and intervals, the fit, and any notes."""
+        return summarise(self._goodness, self._coefficients, alpha)
+
+    def as_table(self) -> Table:
+        return self.summary()

@@ -1,0 +1,148 @@
+"""A fit with its covariance: the estimates, and how to change the covariance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regress.covariance.base import Covariance
+from regress.covariance.options import configure, several
+from regress.covariance.variance import Variance
+from regress.data.ledger import Ledger
+from regress.errors import warn
+from regress.estimation.fit import Fit
+from regress.inference.coefficients import Coefficients
+from regress.inference.names import Names
+from regress.reporting.covariances import compare_errors
+from regress.reporting.notes import about_covariance
+from regress.results.inputs import Inputs
+from regress.tables import Table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Core:
+    model: Inputs
+    _fit: Fit
+    _covariance: Covariance
+    _coefficients: Coefficients
+
+    @classmethod
+    def _of(cls, model: Inputs, fit: Fit, covariance: Covariance) -> Self:
+        if fit.scores.df_resid > 0:
+            variance = covariance.variance(fit.scores)
+        else:
+            variance = Variance(root=np.full((fit.scores.rank, 1), np.nan), df=0, label="none")
+        coefficients = fit.coefficients(variance)
+        for note in about_covariance(fit, coefficients):
+            warn(note)
+        return cls(replace(model, _fitted=fit.sample), fit, covariance, coefficients)
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients; NaN for one omitted as collinear."""
+        return self._coefficients.estimate
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors."""
+        return self._coefficients.std_error
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """Each coefficient over its standard error."""
+        return self._coefficients.statistic
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided, for each coefficient being zero."""
+        return self._coefficients.labelled(np.atleast_1d(self._coefficients.pvalue))
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Confidence intervals, with the lower limit in column 0 and the upper in column 1."""
+        return pd.DataFrame(self._coefficients.conf_int(alpha), Names.of(self._coefficients.names))
+
+    def cov_params(self) -> pd.DataFrame:
+        """The coefficients' covariance matrix."""
+        return self._coefficients.cov_params()
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each coefficient, with its error, test and interval."""
+        return self._coefficients.tidy(alpha)
+
+    @property
+    def sample(self) -> Ledger:
+        """The rows `used`, and those `dropped`, by reason."""
+        ledger = self._fit.sample.ledger
+        return Ledger(ledger.total, dict(ledger.dropped))
+
+    @property
+    def omitted(self) -> dict[str, str]:
+        """Each collinear column, with its dependency in words."""
+        return dict(self._fit.omitted)
+
+    @property
+    def cov_type(self) -> str:
+        """The covariance's name."""
+        return self._covariance.name
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests and intervals use Student's t rather than the normal."""
+        return self._coefficients.variance.use_t
+
+    def with_cov(
+        self,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
+        **options: Any,
+    ) -> Self:
+        """The same fit under another covariance, with no refit. The arguments are `fit`'s."""
+        options.setdefault("conventions", self._covariance.conventions)
+        sample = self._fit.sample
+        source, covariance = configure(sample.spec, cov_type, cov_kwds, use_t=use_t, **options)
+        fit = self._fit.on(sample.with_columns(source, covariance.needs))
+        return self._of(self.model, fit, covariance)
+
+    def get_robustcov_results(
+        self, cov_type: str = "HC1", use_t: bool | None = None, **options: Any
+    ) -> Self:
+        """statsmodels' spelling of `with_cov`. It keeps this fit's choice of t or z."""
+        return self.with_cov(cov_type, use_t=self.use_t if use_t is None else use_t, **options)
+
+    def compare_cov(self, *cov_types: str | Mapping[str, Any], **options: Any) -> Table:
+        """Standard errors side by side, with each one's ratio to the first.
+
+        Each covariance is a name, or a dict of `with_cov`'s arguments. Options such as `cluster=`
+        go to those that take them. By default, classical errors stand beside this fit's, or HC1.
+        """
+        requests = several(cov_types, options, self._covariance)
+        fits = [self if request is None else self.with_cov(**request) for request in requests]
+        names = [fit.cov_type for fit in fits]
+        names = [
+            f"{n} {names[:i].count(n) + 1}" if names.count(n) > 1 else n
+            for i, n in enumerate(names)
+        ]
+        return compare_errors({n: fit._coefficients for n, fit in zip(names, fits, strict=True)})
+
+    @property
+    def HC0_se(self) -> pd.Series:  # noqa: N802
+        """White's standard errors, whatever this fit's covariance."""
+        return self.with_cov("HC0").bse
+
+    @property
+    def HC1_se(self) -> pd.Series:  # noqa: N802
+        """White's standard errors with the factor n / (n - k)."""
+        return self.with_cov("HC1").bse
+
+    @property
+    def HC2_se(self) -> pd.Series:  # noqa: N802
+        """Standard errors from squared residuals over 1 - leverage."""
+        return self.with_cov("HC2").bse
+
+    @property
+    def HC3_se(self) -> pd.Series:  # noqa: N802
+        """Standard errors from squared leave-one-out residuals."""
+        return self.with_cov("HC3").bse
