@@ -120,13 +120,13 @@ def _linear(node: ast.expr, parsed: Parsed) -> Floats:
     match node:
         case ast.Name():
             form[parsed.place(node)] = 1
-        case ast.Constant(float(number)):
+        case ast.Constant(float() as number):
             form[-1] = number
         case ast.UnaryOp(op, operand):
             form = _linear(operand, parsed) * (-1 if isinstance(op, ast.USub) else 1)
         case ast.BinOp(left, op, right):
             a, b = _linear(left, parsed), _linear(right, parsed)
-            match op, a[:-1].any(), b[:-1].any():
+            match op, bool(a[:-1].any()), bool(b[:-1].any()):
                 case ast.Add(), _, _:
                     form = a + b
                 case ast.Sub(), _, _:

@@ -1,12 +1,20 @@
 """The one results type. Each base class is one group of its methods, and holds no arithmetic."""
 
 from regress.reporting.summary import summarise
+from regress.results.bootstrap import Bootstrap
+from regress.results.checks import Checks
+from regress.results.effects import Effects
+from regress.results.influence import Influential
+from regress.results.instruments import Instruments
+from regress.results.plots import Plots
 from regress.results.statistics import Statistics
 from regress.results.testing import Testing
 from regress.tables import Table, Tabular
 
 
-class Results(Statistics, Testing, Tabular):
+class Results(
+    Statistics, Testing, Effects, Bootstrap, Checks, Influential, Instruments, Plots, Tabular
+):
     """A fitted model. It is immutable, and does not change if the data do.
 
     Every test, interval and table uses the covariance and degrees of freedom that it carries.

@@ -1,0 +1,1 @@
+"""Multicollinearity, missing observations and influential points."""

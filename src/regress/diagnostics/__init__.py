@@ -1,0 +1,1 @@
+"""Collinearity, influence, tests of the assumptions, instrument strength and simulation."""

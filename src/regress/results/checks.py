@@ -1,0 +1,7 @@
+"""Diagnosis and simulation."""
+
+from regress.results.core import Core
+
+
+class Checks(Core):
+    pass

@@ -1,0 +1,7 @@
+"""Influence."""
+
+from regress.results.core import Core
+
+
+class Influential(Core):
+    pass

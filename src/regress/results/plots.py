@@ -1,0 +1,7 @@
+"""Plots."""
+
+from regress.results.core import Core
+
+
+class Plots(Core):
+    pass
