@@ -60,14 +60,20 @@ class Grid:
 
     @cached_property
     def tails(self) -> list[list[str | None]]:
-        """What follows the units digit in each cell that is a number."""
-        return [
-            [
-                tail(text) if isinstance(cell, Number) else None
-                for cell, text in zip(*row, strict=True)
-            ]
-            for row in zip(self.cells, self.texts, strict=True)
+        """What follows the units digit in each cell that aligns on it.
+
+        A count among other numbers, such as N under a model, sits flush right as text does.
+        """
+        mixed = [
+            any(isinstance(cell, Number) and cell.style != "count" for cell in column)
+            for column in zip(*self.cells, strict=True)
         ]
+
+        def end(cell: str | Number, text: str, mixed: bool) -> str | None:
+            flush = isinstance(cell, str) or (mixed and cell.style == "count")
+            return None if flush else tail(text)
+
+        return [list(map(end, *row, mixed)) for row in zip(self.cells, self.texts, strict=True)]
 
     @cached_property
     def padding(self) -> list[list[int]]:

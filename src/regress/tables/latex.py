@@ -24,7 +24,7 @@ _ESCAPES = str.maketrans(
     | {character: f"$\\{name}$" for character, name in _MATHEMATICS}
     | {
         "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
+        "~": r"$\sim$",
         "^": r"\textasciicircum{}",
         "`": r"\textasciigrave{}",
         "<": r"\textless{}",
@@ -51,11 +51,13 @@ def render(grid: Grid) -> str:
     has_body = bool(grid.header or grid.cells)
     if has_body:
         # The box is there to be measured, so that the notes are as wide as the table.
-        lines += [r"\sbox0{%", *_tabular(grid), r"}\medskip\usebox0\par"]
+        lines += [r"\sbox0{%", *_tabular(grid), r"}\medskip\makebox[\linewidth]{\usebox0}\par"]
     if grid.notes:
         size = r"\wd0" if has_body else r"\linewidth"
-        lines += [rf"\smallskip\begin{{minipage}}{{{size}}}\footnotesize\raggedright"]
-        lines += [*(_escape(note) + r"\par" for note in grid.notes), r"\end{minipage}"]
+        lines += [
+            rf"\smallskip\makebox[\linewidth]{{\begin{{minipage}}{{{size}}}\footnotesize\raggedright"
+        ]
+        lines += [*(_escape(note) + r"\par" for note in grid.notes), r"\end{minipage}}"]
     return "\n".join([*lines, r"\end{table}"])
 
 
