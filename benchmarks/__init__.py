@@ -1,0 +1,13 @@
+"""Time regress beside its peers: `python -m benchmarks [name filter] [--scale F]`.
+
+Any module here that has a list named `JOBS` is run. `core.py` is the pattern to follow.
+"""
+
+import os
+
+THREADS = 2
+
+# Libraries read these once, on import, and R inherits them.
+for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON"):
+    os.environ[f"{pool}_NUM_THREADS"] = str(THREADS)
+os.environ["POLARS_MAX_THREADS"] = os.environ["VECLIB_MAXIMUM_THREADS"] = str(THREADS)

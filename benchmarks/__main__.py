@@ -1,0 +1,97 @@
+"""Run the jobs and print a Markdown table. The exit status is 1 if any numbers disagree."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from dataclasses import dataclass, field
+
+import benchmarks
+from benchmarks.harness import Absent, Job, best_time, difference, memory_ratio
+from regress.tables import Table
+
+COLUMNS = ("Job", "regress", "Fastest peer", "Ratio", "Target", "Numbers differ by", "Other peers")
+
+
+@dataclass
+class Report:
+    rows: list[list[str]] = field(default_factory=list)
+    memory: list[str] = field(default_factory=list)
+    disagreements: list[str] = field(default_factory=list)
+    absent: set[str] = field(default_factory=set)
+
+    def run(self, job: Job, scale: float) -> None:
+        data = job.data(max(round(job.rows * scale), min(job.rows, 1000)))
+        ours = best_time(job.regress, data)
+        times, gaps = {}, {}
+        for name, tool in job.peers.items():
+            try:
+                theirs = best_time(tool, data)
+            except Absent as absent:
+                self.absent.add(str(absent))
+                continue
+            times[name] = theirs.seconds
+            if job.tolerance is not None and theirs.result is not None:
+                gaps[name] = difference(ours.result, theirs.result)
+                if gaps[name] > job.tolerance:
+                    self.disagreements.append(f"DISAGREES: {job.name}, {name}, {gaps[name]:.0e}.")
+
+        peers = [f"{name} {duration(times[name])}" for name in sorted(times, key=times.get)]
+        ratio = min(times.values()) / ours.seconds if times else None
+        missed = ratio and job.target and ratio < job.target
+        self.rows.append(
+            [
+                job.name,
+                duration(ours.seconds),
+                peers[0] if peers else "",
+                f"{ratio:.1f}×" if ratio else "",
+                f"{job.target:g}×{' (missed)' if missed else ''}" if job.target else "",
+                f"{max(gaps.values()):.0e}" if gaps else "not compared",
+                ", ".join(peers[1:]),
+            ]
+        )
+        if job.memory is not None:
+            used = memory_ratio(job.regress, data)
+            self.memory.append(
+                f"Memory for {job.name}: {used:.2f} times the input; "
+                f"target {job.memory:g}{' (missed)' if used > job.memory else ''}."
+            )
+
+    def to_markdown(self, title: str) -> str:
+        skipped = [f"Not installed: {', '.join(sorted(self.absent))}."] if self.absent else []
+        notes = [*self.memory, *skipped, *self.disagreements]
+        return Table(COLUMNS, [self.rows], title, notes=notes).to_markdown()
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
+
+
+def find_jobs(text: str) -> list[Job]:
+    modules = [name for _, name, _ in pkgutil.iter_modules(benchmarks.__path__) if name[0] != "_"]
+    return [
+        job
+        for module in modules
+        for job in getattr(importlib.import_module(f"benchmarks.{module}"), "JOBS", ())
+        if text.casefold() in f"{module} {job.name}".casefold()
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="part of a job's or a module's name")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the rows of large jobs")
+    options = parser.parse_args()
+    jobs = find_jobs(options.filter)
+    if not jobs:
+        parser.error(f"no job matches {options.filter!r}")
+    report = Report()
+    for job in jobs:
+        print(job.name, file=sys.stderr)
+        report.run(job, options.scale)
+    print(report.to_markdown("" if options.scale == 1 else f"Rows scaled by {options.scale:g}"))
+    return bool(report.disagreements)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
