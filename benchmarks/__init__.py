@@ -11,3 +11,5 @@ THREADS = 2
 for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON"):
     os.environ[f"{pool}_NUM_THREADS"] = str(THREADS)
 os.environ["POLARS_MAX_THREADS"] = os.environ["VECLIB_MAXIMUM_THREADS"] = str(THREADS)
+# On a busy machine, threads that spin while they wait make fixest many times slower than it is.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
