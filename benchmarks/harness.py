@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 BUDGET = 2.0  # seconds of runs for each tool in each job
-SLOW = 10.0  # a first run this long is the only one; a shorter one may be mostly warming up
+SLOW = 30.0  # a first run this long is the only one; a shorter one may be mostly warming up
 
 
 class Absent(Exception):
