@@ -1,0 +1,158 @@
+"""Instrumental variables: 2SLS, LIML and two-step GMM."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from regress.covariance.base import Covariance
+from regress.covariance.classical import Classical
+from regress.covariance.cluster import Cluster, Clustered
+from regress.covariance.heteroskedastic import Heteroskedastic
+from regress.covariance.scores import Scores
+from regress.covariance.variance import NEGLIGIBLE
+from regress.design.sample import Sample
+from regress.errors import RegressError, count
+from regress.estimation.conditioning import Conditioned
+from regress.estimation.fit import Fit
+from regress.estimation.least_squares import assemble, judge, least_squares
+from regress.estimation.projection import Projection
+from regress.numerics import Floats
+
+METHODS = ("2SLS", "LIML", "GMM")
+
+
+@dataclass(frozen=True)
+class InstrumentedFit(Fit):
+    projection: Projection
+    kappa: float = 1  # of the k-class
+    weighting: Covariance | None = None  # the source of GMM's weight matrix
+
+    @cached_property
+    def omitted(self) -> dict[str, str]:
+        found = (*self.dependencies, *self.projection.redundant)
+        return {self.design.names[d.column]: d.in_words(self.design) for d in found}
+
+    def scores_of(self, residual: Floats, columns: Floats) -> Scores:
+        """The scores of another regression on the same rows, whose `columns` are orthonormal."""
+        ssr = max(float(residual @ self.conditioned.gram @ residual), 0)
+        return replace(self.scores, residual=residual, whitener=columns, ssr=ssr)
+
+    def moment_root(self, residual: Floats, covariance: Covariance) -> Floats:
+        """L, where LL' is the covariance of the instruments' products with this residual.
+
+        It has no small-sample factor, as in Hansen (1982).
+        """
+        scores = self.scores_of(residual, self.projection.instruments)
+        if isinstance(covariance, Classical):
+            # Each absorbed effect takes an observation's worth of the residuals' variance.
+            free = scores.df_resid + scores.rank
+            return np.eye(scores.rank) * (scores.ssr / free) ** 0.5
+        return _uncorrected(covariance).variance(scores).root
+
+
+def instrumental_variables(sample: Sample, method: str, covariance: Covariance) -> InstrumentedFit:
+    """Only GMM looks at the `covariance`."""
+    design = sample.design
+    conditioned = judge(sample, np.concatenate([design.exogenous, design.instruments]))
+    projection = Projection.of(conditioned)
+    fit = k_class(conditioned, projection, "LIML" if method == "LIML" else "2SLS")
+    if fit.scores.df_resid <= projection.spare.shape[1]:
+        raise RegressError(
+            f"With only {count(fit.scores.nobs, 'row')}, the first stage fits perfectly and the "
+            "instruments remove nothing. Use fewer instruments or controls."
+        )
+    return _reweighted(fit, covariance) if method == "GMM" else fit
+
+
+def refit(fit: Fit, sample: Sample) -> Fit:
+    """Another sample, by the estimator that gave this fit."""
+    if not isinstance(fit, InstrumentedFit):
+        return least_squares(sample)
+    return instrumental_variables(sample, fit.method, fit.weighting or Classical(name="nonrobust"))
+
+
+def k_class(conditioned: Conditioned, projection: Projection, method: str) -> InstrumentedFit:
+    """Solve X'(I - κM)(y - Xb) = 0 (Theil 1961), which the canonical variates make diagonal."""
+    gram, cosines = conditioned.gram, projection.cosines
+    regressors, size = projection.regressors, projection.controls.shape[1]
+    ordinary = gram[-1] @ regressors
+    residual = np.eye(len(gram))[-1] - regressors @ ordinary
+    moments = residual @ gram @ projection.excluded
+    least = 0.0  # 1 - 1/κ: the least share of any residual that the instruments explain
+    is_perfect = len(gram) - 1 in conditioned.sweeps[0].dependent
+    if method == "LIML" and projection.spare.size and not is_perfect:
+        angles = np.eye(len(moments), len(cosines) + 1) * np.append(cosines, 0)
+        angles[:, -1] = moments / np.sqrt(residual @ gram @ residual)
+        least = np.linalg.svd(angles, compute_uv=False)[-1] ** 2
+        if least > cosines[-1] ** 2 * (1 - 1e-12):
+            raise RegressError("LIML has no finite estimate on these data. Use method='2sls'.")
+    gaps = cosines**2 - least
+    values = ordinary + np.append(np.zeros(size), cosines * moments[: len(cosines)] / gaps)
+    spreads = np.append(np.ones(size), np.sqrt((1 - least) / gaps))
+    projected = projection.instruments[:, : len(values)] * np.append(np.ones(size), cosines)
+    fit = _assembled(
+        method,
+        conditioned,
+        projection,
+        regressors @ values,
+        regressors * spreads,
+        projected * spreads,
+    )
+    return replace(fit, kappa=1 / (1 - least))
+
+
+def _reweighted(first: InstrumentedFit, covariance: Covariance) -> InstrumentedFit:
+    """GMM's second step: take from each moment of 2SLS what the spare moments predict of it.
+
+    That is the estimator of Hansen (1982), but it inverts only the spare moments' covariance, so
+    a control may have none, as a dummy for one cluster does.
+    """
+    conditioned, projection, rank = first.conditioned, first.projection, first.scores.rank
+    if not projection.spare.size or first.is_perfect:
+        return replace(first, method="GMM", weighting=covariance)
+    root = first.moment_root(first.scores.residual, covariance)
+    slopes = root[:rank] @ inverse_root(root[rank:], first.scores.scale)
+    if first.sample.effects:
+        slopes[0] = 0  # the constant is absorbed with the effects
+    optimal = np.linalg.qr(np.vstack([np.eye(rank), -slopes.T]))[0]
+    whitener = projection.instruments @ optimal
+    products = whitener.T @ conditioned.gram
+    bread = projection.regressors @ np.linalg.inv(products @ projection.regressors)
+    fit = _assembled("GMM", conditioned, projection, bread @ products[:, -1], bread, whitener)
+    return replace(fit, weighting=covariance)
+
+
+def inverse_root(root: Floats, scale: float) -> Floats:
+    """The right inverse of the root of some moments' covariance; `scale` is its classical size."""
+    left, spreads, right = np.linalg.svd(root, full_matrices=False)
+    if (spreads > NEGLIGIBLE * scale**0.5).sum() < len(root):
+        raise RegressError(
+            f"The covariance has too little rank to weigh {count(len(root), 'moment')} of the "
+            "instruments. Use fewer instruments, more clusters or another covariance."
+        )
+    return right.T / spreads @ left.T
+
+
+def _assembled(
+    method: str,
+    conditioned: Conditioned,
+    projection: Projection,
+    gamma: Floats,
+    bread: Floats,
+    whitener: Floats,
+) -> InstrumentedFit:
+    """`gamma` and `bread` have a row for every working column."""
+    kept = conditioned.sweeps[0].kept[: bread.shape[1]]
+    fit = assemble(method, conditioned, gamma[kept], bread[kept], whitener)
+    parts = {field.name: getattr(fit, field.name) for field in fields(fit)}
+    return InstrumentedFit(**parts, projection=projection)
+
+
+def _uncorrected(covariance: Covariance) -> Covariance:
+    """The plain sandwich that allows for the same dependence."""
+    if isinstance(covariance, Heteroskedastic):
+        return Heteroskedastic(name="HC0")
+    if isinstance(covariance, Clustered):
+        return Cluster(name="cluster", cluster=covariance.cluster, use_correction=False)
+    return replace(covariance, use_correction=False)  # type: ignore[call-arg]
