@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import blas
 
-from regress.numerics import Bools, Floats, Ints
+from regress.errors import RegressError
+from regress.numerics import EPS, Bools, Floats, Ints
 from regress.numerics.levels import components, finest, nested, singletons
-from regress.numerics.leverage import Leverage
+from regress.numerics.leverage import TOO_UNEQUAL, Leverage
 from regress.numerics.schur import Schur
 
 __all__ = ["Absorber", "nested", "singletons"]
@@ -35,29 +35,28 @@ class Absorber:
             else None
         )
 
-    @cached_property
+    @property
     def tolerance(self) -> float:
-        """A bound on the error of a within-transformed column, relative to the column's norm."""
+        """A bound on the error of a within-transformed column, relative to the column's norm.
+
+        Read it after `solve`, which raises it if the levels prove to be very weakly connected.
+        """
         if self._schur is not None:
-            return _TOLERANCE
+            return max(_TOLERANCE, self._schur.rounding)
         # Only a group's sum is inexact. Where rows are cells, its weight tells of its length.
         terms = max(16, np.bincount(self._codes[self._kept[0]]).max(), self._totals[0].max())
-        return min(_TOLERANCE, float(terms * np.finfo(float).eps))
+        return min(_TOLERANCE, float(terms * EPS))
 
     def solve(self, sums: Sequence[Floats]) -> list[Floats]:
         """Find the effects for k columns from their weighted group sums, each (k, levels)."""
-        effects = [np.zeros(np.shape(total)) for total in sums]
-        kept = [sums[f] for f in self._kept]
+        effects: list[Floats] = [np.zeros(part.shape) for part in sums]
         if self._schur is None:
-            effects[self._kept[0]] = kept[0] / self._totals[0]
+            effects[self._kept[0]] = sums[self._kept[0]] / self._totals[0]
             return effects
-        # No column is shorter than its projection on one factor.
-        parts = [part / np.sqrt(total) for part, total in zip(kept, self._totals, strict=True)]
-        scale = np.max([_norms(part) for part in parts], axis=0)
-        scale[scale == 0] = 1
-        solved = self._schur.solve([np.divide(part.T, scale, order="C") for part in kept])
-        for f, effect in zip(self._kept, solved, strict=True):
-            np.multiply(effect.T, scale[:, None], out=effects[f])
+        columns = list(zip(*(sums[f] for f in self._kept), strict=True))
+        for column, solved in enumerate(self._schur.solve(columns)):
+            for f, effect in zip(self._kept, solved, strict=True):
+                effects[f][column] = effect
         return effects
 
     def rank(self, skip: Collection[int] = ()) -> int:
@@ -96,6 +95,9 @@ class Absorber:
         change = sum(null[:, code] for null, code in zip(self._null_vectors, codes, strict=True))
         return np.asarray(np.abs(change).max(axis=0) < 1e-6)
 
+    def _unweighted(self) -> "Absorber":
+        return self if self._weights is None else Absorber(self._codes, self._sizes, None)
+
     def _linked(self, f: int, via: int) -> Ints:
         if (f, via) not in self._components:
             self._components[f, via] = components(
@@ -105,13 +107,21 @@ class Absorber:
 
     @cached_property
     def _leverage(self) -> Leverage | None:
-        return Leverage(self._schur) if self._schur else None
+        if self._schur is None:
+            return None
+        leverage = Leverage(self._schur)
+        # A link of tiny weight can pass for none at all, which the rank without weights shows up.
+        if leverage.rank != self.rank() and self._weights is not None:
+            plain = self._unweighted()._leverage
+            if plain and plain.rank != leverage.rank:
+                raise RegressError(TOO_UNEQUAL)
+        return leverage
 
     @cached_property
     def _null_vectors(self) -> list[Floats]:
         """Random effects that cancel in every row: a draw, less the fit to its own values."""
         # Weights change nothing about what is identified, and would only cost accuracy.
-        plain = self if self._weights is None else Absorber(self._codes, self._sizes, None)
+        plain = self._unweighted()
         rng = np.random.default_rng(0)
         draws = [rng.standard_normal((3, size)) for size in self._sizes]
         values = np.zeros((3, len(self._codes[0])))
@@ -119,8 +129,3 @@ class Absorber:
             values += draw[:, code]
         fit = plain.solve([np.array([np.bincount(c, v) for v in values]) for c in self._codes])
         return [draw - effect for draw, effect in zip(draws, fit, strict=True)]
-
-
-def _norms(rows: Floats) -> Floats:
-    """Take the norm of each row, without overflow or underflow."""
-    return np.array([blas.dnrm2(row) for row in rows])

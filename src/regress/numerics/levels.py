@@ -59,15 +59,16 @@ def finest(codes: Sequence[Ints], sizes: Sequence[int]) -> list[int]:
 
 def components(code: Ints, size: int, via: Ints, via_size: int) -> Ints:
     """For each level of `code`, find the first level that it is linked to through `via`."""
+    first: Ints = np.arange(size)
     anchor = np.empty(via_size, dtype=np.intp)
-    anchor[via] = code
-    first = np.arange(size)
-    # A sample joins most levels, which leaves few rows, or none, that still link two groups.
-    rows = slice(None, None, len(code) // (_GLANCE + 8 * size) | 1)
-    first = join(first, code[rows], anchor[via[rows]])
-    if first.any():
-        rows_left = np.flatnonzero(first[code] != first[anchor][via])
-        first = join(first, code[rows_left], anchor[via[rows_left]])
+    head = slice(4 * _GLANCE)
+    sample = slice(None, None, len(code) // (_GLANCE + 8 * size) | 1)
+    # A few rows often join all the levels, and otherwise leave few that still link two groups.
+    for anchored, rows in ((head, head), (slice(None), sample), (slice(0), slice(None))):
+        anchor[via[anchored]] = code[anchored]
+        first = join(first, code[rows], anchor[via[rows]])
+        if not first.any():
+            break
     return first
 
 

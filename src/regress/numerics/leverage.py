@@ -7,12 +7,16 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from regress.errors import RegressError
-from regress.numerics import Floats, Ints
+from regress.numerics import EPS, Floats, Ints
 from regress.numerics.schur import Schur
 
 MAX_LEVELS = 20_000  # The inverse then takes 3.2 GB.
 _BATCH = 1 << 20
 _WAY_OUT = "HC1 and clustered errors do not need leverage."
+TOO_UNEQUAL = (
+    "Rounding would spoil the leverage of the absorbed effects: the weights are too unequal for "
+    f"levels so weakly connected. Trim the most extreme weights. {_WAY_OUT}"
+)
 
 
 class Leverage:
@@ -30,10 +34,11 @@ class Leverage:
                 f"factors. {_WAY_OUT}"
             )
         self._inverse, order = _generalised_inverse(schur.dense(), schur.totals)
+        self.rank = len(schur.eliminated) + np.count_nonzero(self._inverse.diagonal())
         position = np.argsort(order)
         self._positions = [position[span] for span in schur.spans]
-        shares = sparse.hstack([sparse.csr_array(share) for share in schur.shares], format="csr")
-        self._shares = shares = sparse.csr_array(shares[:, order])
+        parts = [sparse.csr_array(schur.shares(f)) for f in range(len(schur.spans))]
+        self._shares = shares = sparse.csr_array(sparse.hstack(parts))[:, order]
         # Where levels meet a good part of the others, one product beats gathering its terms.
         is_full = shares.shape[0] * shares.shape[1] <= 10 * shares.nnz
         self._product = shares.toarray() @ self._inverse if is_full else None
@@ -47,6 +52,8 @@ class Leverage:
         leverage: Floats = self._base[codes[0]]
         for j in own:
             leverage += sum(self._inverse[j, k] for k in own) - 2 * self._mixed(codes[0], j)
+        if any((EPS * self._inverse[j, j] > 1e-7 * leverage).any() for j in own):
+            raise RegressError(TOO_UNEQUAL)
         return leverage
 
     def _mixed(self, level: Ints, other: Ints) -> Floats:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.linalg.blas import dtrsv
 
 from regress.numerics import Floats, Ints
 from regress.numerics.levels import join
@@ -20,13 +21,14 @@ _FLOPS_PER_ENTRY = 1000  # Past this, a factorisation costs more than the multig
 
 def jacobi(diagonal: Floats, totals: Floats) -> Operator:
     """Divide by the diagonal, leaving at zero the levels that the system says nothing about."""
-    return partial(np.multiply, ((diagonal > 0) / (diagonal + _SHIFT * totals))[:, None])
+    return partial(np.multiply, (diagonal > 0) / (diagonal + _SHIFT * totals))
 
 
 def cholesky(matrix: Floats, totals: Floats) -> Operator:
     """Factorise a small system."""
-    factor = linalg.cho_factor(matrix + np.diag(_SHIFT * totals), check_finite=False)
-    return partial(linalg.cho_solve, factor, check_finite=False)
+    # SciPy's LAPACK has its own threads, which stall for milliseconds behind NumPy's.
+    upper = np.linalg.cholesky(matrix + np.diag(_SHIFT * totals)).T
+    return lambda residual: dtrsv(upper, dtrsv(upper, residual, trans=1))
 
 
 def multigrid(matrix: sparse.csr_array, totals: Floats, factor_of: Ints) -> Operator:

@@ -1,15 +1,17 @@
 """The normal equations of several factors, with the largest eliminated exactly."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from itertools import combinations_with_replacement, pairwise
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, reduce
+from itertools import combinations, pairwise, product
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dnrm2
 
 from regress.errors import RegressError
-from regress.numerics import Floats, Ints
+from regress.numerics import EPS, Floats, Ints
 from regress.numerics.multigrid import DENSE_LEVELS, Operator, cholesky, jacobi, multigrid
 
 Table = Any  # A dense array or a sparse one, whichever is quicker.
@@ -41,105 +43,142 @@ class Schur:
         self.eliminated = totals[0]
         self.totals = np.concatenate(totals[1:])
         self.spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]
+        self.rounding = 0.0
         self.tables = [table(0, f + 1) for f in others]
-        self.shares = [_divide_rows(table, self.eliminated) for table in self.tables]
-        self._factor_of = np.repeat(others, sizes)
-        self._crossed = {(f, g): table(f + 1, g + 1) for f in others for g in others if f < g}
+        self._crossed = {(f, g): table(f + 1, g + 1) for f, g in combinations(others, 2)}
+        self._crossed |= {(g, f): crossed.T for (f, g), crossed in self._crossed.items()}
         self._blocks: dict[tuple[int, int], Table] = {}
         self._preconditioner: Operator | None = None
+
+        # Where all workers move, S is far larger than T, and is best left as a product.
+        wide = [f for f in others if _is_sparse(self.tables[f])]
+        met = sum(np.diff(self.tables[f].indptr) * 1.0 for f in wide)
+        self._entries = min(np.sum(met * met), len(self.totals) ** 2)
+        self._unformed = wide if self._entries > max(DENSE_LEVELS**2, 5 * np.sum(met)) else []
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the factorisation, which SciPy cannot pickle."""
         return {**vars(self), "_preconditioner": None}
 
-    def solve(self, sums: Sequence[Floats]) -> list[Floats]:
-        """Find the effects from group sums, a row for each level, of columns with norms over 1."""
-        right = np.concatenate(sums[1:])
-        right -= np.concatenate([share.T @ sums[0] for share in self.shares])
-        solution = self._solve_reduced(right)
-        effects = [solution[span] for span in self.spans]
-        first = sums[0] / self.eliminated[:, None]
-        for share, effect in zip(self.shares, effects, strict=True):
-            first -= share @ effect
-        return [first, *effects]
+    def solve(self, columns: Sequence[Sequence[Floats]]) -> list[list[Floats]]:
+        """Find each column's effects from its weighted group sums.
+
+        The diagonal is tried first as a preconditioner, and a better one built if that is slow.
+        """
+        if self._preconditioner is None and len(self.totals) <= DENSE_LEVELS:
+            self._adopt(cholesky(self.dense(), self.totals))
+        quick: Iterable[list[Floats] | None] = map(self._solve_quickly, columns)
+        if self._unformed:
+            # Products with T take nearly all the time, and release the interpreter's lock.
+            self._multiply(self._jacobi(self.totals))  # Fills the caches that the threads share.
+            with ThreadPoolExecutor(4) as pool:
+                quick = pool.map(self._solve_quickly, columns)
+        return [done or self._solve_surely(sums) for done, sums in zip(quick, columns, strict=True)]
+
+    def shares(self, f: int) -> Table:
+        """Divide each row of a factor's part of T by its total."""
+        table = self.tables[f]
+        if not _is_sparse(table):
+            return table / self.eliminated[:, None]
+        data = table.data / np.repeat(self.eliminated, np.diff(table.indptr))
+        return sparse.csr_array((data, table.indices, table.indptr), table.shape)
 
     def dense(self) -> Floats:
         """Form S as a new dense array."""
         matrix = np.empty((len(self.totals), len(self.totals)))
-        for f, g in combinations_with_replacement(range(len(self.spans)), 2):
+        for (f, rows), (g, columns) in product(enumerate(self.spans), repeat=2):
             block = self._block(f, g)
-            matrix[self.spans[f], self.spans[g]] = block.toarray() if _is_sparse(block) else block
-            if f != g:
-                matrix[self.spans[g], self.spans[f]] = matrix[self.spans[f], self.spans[g]].T
+            matrix[rows, columns] = block.toarray() if _is_sparse(block) else block
         return matrix
 
-    def _solve_reduced(self, right: Floats) -> Floats:
-        if self._preconditioner is None and len(self.totals) > DENSE_LEVELS:
-            steps = _QUICK_STEPS if self._entries() <= _MAX_ENTRIES else _MAX_STEPS
-            solution = _iterate(self._multiply, self._jacobi, right, self.totals, steps)
-            if solution is not None:
-                return solution
-            if steps == _MAX_STEPS:
-                raise _not_converged()
-        if self._preconditioner is None:
-            self._preconditioner = (
-                multigrid(self._matrix, self.totals, self._factor_of)
-                if _is_sparse(self._matrix)
-                else cholesky(self._matrix, self.totals)
-            )
-        solution = _iterate(self._matrix.dot, self._preconditioner, right, self.totals, _MAX_STEPS)
+    def _solve_quickly(self, sums: Sequence[Floats]) -> list[Floats] | None:
+        return None if self._preconditioner else self._solve(sums, self._jacobi, _QUICK_STEPS)
+
+    def _solve_surely(self, sums: Sequence[Floats]) -> list[Floats]:
+        if self._preconditioner is None and self._entries <= _MAX_ENTRIES:
+            self._adopt(self._multigrid())
+        if effects := self._solve(sums, self._preconditioner or self._jacobi, _MAX_STEPS):
+            return effects
+        raise RegressError(
+            "The fixed effects did not converge: their levels are too weakly connected, or the "
+            "weights too unequal. Absorb fewer or coarser factors, or trim extreme weights."
+        )
+
+    def _solve(
+        self, sums: Sequence[Floats], precondition: Operator, steps: int
+    ) -> list[Floats] | None:
+        # No column is shorter than its projection on one factor.
+        totals = [self.eliminated, *(self.totals[span] for span in self.spans)]
+        norm = max(dnrm2(s / np.sqrt(total)) for s, total in zip(sums, totals, strict=True)) or 1
+        first = sums[0] / self.eliminated
+        right = np.concatenate(sums[1:]) - np.concatenate([t.T @ first for t in self.tables])
+        for span in self.spans:  # Each part sums to zero but for rounding, which would cost steps.
+            right[span] -= self.totals[span] * (right[span].sum() / self.totals[span].sum())
+        solution = _iterate(self._multiply, precondition, right / norm, self.totals, steps)
         if solution is None:
-            raise _not_converged()
-        return solution
+            return None
+        effects = [norm * solution[span] for span in self.spans]
+        return [first - self._means(effects, range(len(effects))), *effects]
 
-    def _block(self, f: int, g: int) -> Table:
-        """Form the part of S for two factors."""
-        if f > g:
-            return self._block(g, f).T
-        if (f, g) not in self._blocks:
-            shared = self.tables[f].T @ self.shares[g]
-            self._blocks[f, g] = _laplacian(shared) if f == g else self._crossed[f, g] - shared
-        return self._blocks[f, g]
+    def _adopt(self, precondition: Operator) -> None:
+        """Keep a near-inverse of S, and estimate with it how much S magnifies rounding errors."""
+        self._preconditioner = precondition
+        # Effects can exceed their column by 1 / sqrt(λ), and their rounding grows as much again.
+        # A random probe estimates the sum of 1 / λ (Hutchinson 1989).
+        noise = np.random.default_rng(0).standard_normal(len(self.totals))
+        probe = precondition(noise * np.sqrt(self.totals))
+        self.rounding = EPS * float((probe * self._multiply(probe)).sum()) / len(probe) ** 0.5
 
-    @cached_property
-    def _matrix(self) -> Table:
-        if len(self.totals) <= DENSE_LEVELS:
-            return self.dense()
+    def _multigrid(self) -> Operator:
+        self._unformed = []
         factors = range(len(self.spans))
         blocks = [[sparse.csr_array(self._block(f, g)) for g in factors] for f in factors]
-        return sparse.block_array(blocks, format="csr")
-
-    def _entries(self) -> float:
-        """Bound the number of entries that the sparse tables give S."""
-        met = sum(np.diff(table.indptr) * 1.0 for table in self.tables if _is_sparse(table))
-        return float(min(np.sum(met * met), len(self.totals) ** 2))
-
-    def _multiply(self, vectors: Floats) -> Floats:
-        """Multiply by S, without forming the blocks of two sparse tables, which can be huge."""
-        parts = [vectors[span] for span in self.spans]
-        wide = [f for f, table in enumerate(self.tables) if _is_sparse(table)]
-        product = np.zeros_like(vectors)
-        if wide:
-            means = self.shares[wide[0]] @ parts[wide[0]]
-            for f in wide[1:]:
-                means += self.shares[f] @ parts[f]
-        for f, span in enumerate(self.spans):
-            if f in wide:
-                product[span] = self.totals[span, None] * parts[f] - self.tables[f].T @ means
-            for g, part in enumerate(parts):
-                if f not in wide or g not in wide:
-                    product[span] += self._block(f, g) @ part
-                elif f != g:
-                    product[span] += (
-                        self._crossed[f, g] if f < g else self._crossed[g, f].T
-                    ) @ part
-        return product
+        factor_of = np.repeat(factors, [span.stop - span.start for span in self.spans])
+        return multigrid(sparse.block_array(blocks, format="csr"), self.totals, factor_of)
 
     @cached_property
     def _jacobi(self) -> Operator:
-        explained = [(t * s).sum(axis=0) for t, s in zip(self.tables, self.shares, strict=True)]
-        diagonal = self.totals - np.concatenate(explained)
-        return jacobi(np.where(diagonal > 1e-13 * self.totals, diagonal, 0), self.totals)
+        diagonal = self.totals.copy()
+        for f, span in enumerate(self.spans):
+            if f in self._unformed:
+                table = self.tables[f]
+                squares = sparse.csr_array(
+                    (table.data**2, table.indices, table.indptr), table.shape
+                )
+                diagonal[span] -= squares.T @ (1 / self.eliminated)
+            else:
+                diagonal[span] = self._block(f, f).diagonal()
+        return jacobi(np.where(diagonal > 1e-14 * self.totals, diagonal, 0), self.totals)
+
+    def _block(self, f: int, g: int) -> Table:
+        """Form the part of S for two factors."""
+        if (f, g) not in self._blocks:
+            if f > g:
+                block = self._block(g, f).T
+            else:
+                shared = self.tables[f].T @ self.shares(g)
+                block = _laplacian(shared) if f == g else self._crossed[f, g] - shared
+            self._blocks[f, g] = block
+        return self._blocks[f, g]
+
+    def _means(self, effects: Sequence[Floats], factors: Iterable[int]) -> Floats:
+        """Average some factors' effects within each eliminated level."""
+        return reduce(np.add, (self.tables[f] @ effects[f] for f in factors)) / self.eliminated
+
+    def _multiply(self, vector: Floats) -> Floats:
+        effects = [vector[span] for span in self.spans]
+        image = np.zeros(len(vector))
+        if unformed := self._unformed:
+            means = self._means(effects, unformed)
+            for f in unformed:
+                span = self.spans[f]
+                image[span] = self.totals[span] * effects[f] - self.tables[f].T @ means
+        for (f, span), (g, effect) in product(enumerate(self.spans), enumerate(effects)):
+            if f not in unformed or g not in unformed:
+                image[span] += self._block(f, g) @ effect
+            elif f != g:
+                image[span] += self._crossed[f, g] @ effect
+        return image
 
 
 def _iterate(
@@ -150,43 +189,27 @@ def _iterate(
     Rounding leaves a little of the right-hand side in the null space. Conjugate gradients diverge
     on it; this method leaves it in the residual, and stops when nothing else remains.
     """
-    solution, direction, image = (np.zeros(right.shape) for _ in range(3))
+    solution, direction, image = np.zeros((3, len(right)))
     residual = precondition(right)
-    active = np.ones(right.shape[1], dtype=bool)
-    previous = np.ones(right.shape[1])
-    ones = np.ones(len(totals))
+    energies: list[float] = []
     for step in range(steps):
-        size = totals @ residual**2
-        active &= size > _RESIDUAL**2
-        if not active.any():
+        size = (totals * residual**2).sum()
+        if size <= _RESIDUAL**2:
             return solution
-        product = multiply(residual)
-        energy = ones @ (residual * product)
-        active &= energy > _NULL * size
-        if not active.any():
+        pushed = multiply(residual)
+        energies.append(energy := (residual * pushed).sum())
+        if energy <= _NULL * size:
             return solution
-        if step == 0:
-            start = energy
-        elif (
-            step >= steps / 10 and (energy > start * _RESIDUAL ** (2 * step / steps))[active].any()
-        ):
+        if step >= steps / 10 and not energy <= energies[0] * _RESIDUAL ** (2 * step / steps):
             break
-        carry = active * energy / previous
+        carry = energy / energies[-2] if step else 0
         direction = residual + carry * direction
-        image = product + carry * image
+        image = pushed + carry * image
         change = precondition(image)
-        length = active * energy / np.where(active, ones @ (image * change), 1)
-        solution += length * direction
-        residual -= length * change
-        previous = np.where(active, energy, 1)
+        length = energy / (image * change).sum()
+        solution = solution + length * direction
+        residual = residual - length * change
     return None
-
-
-def _not_converged() -> RegressError:
-    return RegressError(
-        "The fixed effects did not converge: their levels are too weakly connected, or the weights "
-        "too unequal. Absorb fewer or coarser factors, or trim the most extreme weights."
-    )
 
 
 def _cross_table(row: Ints, column: Ints, shape: tuple[int, int], weights: Floats | None) -> Table:
@@ -195,14 +218,13 @@ def _cross_table(row: Ints, column: Ints, shape: tuple[int, int], weights: Float
         flat = np.bincount(row * shape[1] + column, weights, cells)
         return flat.reshape(shape).astype(float, copy=False)
     data = np.ones(len(row)) if weights is None else weights
-    return sparse.csr_array((data, (row.astype(np.int32), column.astype(np.int32))), shape)
-
-
-def _divide_rows(table: Table, by: Floats) -> Table:
-    if not _is_sparse(table):
-        return table / by[:, None]
-    data = table.data / np.repeat(by, np.diff(table.indptr))
-    return sparse.csr_array((data, table.indices, table.indptr), table.shape)
+    pairs = sparse.coo_array((data, (row.astype(np.int32), column.astype(np.int32))), shape)
+    # Merging repeated pairs takes a sort, which pays only if there are many.
+    pairs.has_canonical_format = True
+    table = pairs.tocsr()
+    if np.count_nonzero(table.indices[1:] == table.indices[:-1]) > len(row) / 50:
+        table.sum_duplicates()
+    return table
 
 
 def _laplacian(links: Table) -> Table:
