@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from regress.data.arrow import ArrowSource
 from regress.data.source import Frame, Source
-from regress.errors import RegressError
+from regress.errors import RegressError, require
 
 
 def open_source(data: Any) -> Source:
@@ -20,8 +21,13 @@ def open_source(data: Any) -> Source:
             data = pd.DataFrame([data] if one_row else dict(data))
         except ValueError as error:
             raise RegressError(f"These columns do not make a frame: {error}.") from error
-    if not isinstance(data, pd.DataFrame):
-        raise RegressError(
-            f"data must be a data frame or a dict of columns, not {type(data).__name__}."
-        )
-    return Source(Frame({}, data.index), data.copy(deep=False))
+    if isinstance(data, pd.DataFrame):
+        return Source(Frame({}, data.index), data.copy(deep=False))
+    if hasattr(data, "__dask_graph__") and hasattr(data, "columns"):
+        return require("regress.data.partitioned", "dask").DaskSource.open(data)
+    if source := ArrowSource.open(data):
+        return source
+    raise RegressError(
+        "data must be a pandas, polars or Dask frame, an Arrow table or a dict of columns, "
+        f"not {type(data).__name__}."
+    )

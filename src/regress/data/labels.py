@@ -62,6 +62,16 @@ class Labels:
     def take(self, rows: Ints | Bools | None) -> "Labels":
         return self if rows is None else Labels(self.codes[rows], self.levels, self.in_order)
 
+    def filled(self, level: str) -> "Labels":
+        """With a last level in place of the gaps."""
+        if level in self.levels.tolist():
+            raise RegressError(
+                f"A variable with gaps already has a level {level!r}. Fill its gaps with that "
+                "level, or rename it."
+            )
+        codes = np.where(self.codes < 0, len(self.levels), self.codes)
+        return Labels(codes, pd.Index([*self.levels.tolist(), level], dtype=object), self.in_order)
+
     def decode(self) -> Any:
         """The values themselves, as numbers or booleans where they are such."""
         return unbox(pd.Series(np.append(self.levels.to_numpy(object), [None])[self.codes]))

@@ -6,7 +6,6 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
-V = TypeVar("V")
 
 
 class Parts(Generic[T]):
@@ -18,8 +17,9 @@ class Parts(Generic[T]):
     def map(self, function: Callable[[T], U]) -> "Parts[U]":
         return Parts(function(self._part))
 
-    def zip(self, other: "Parts[U]", function: Callable[[T, U], V]) -> "Parts[V]":
-        return Parts(function(self._part, other._part))
+    def widen(self, frames: "Parts[Any]", function: Callable[[T, Any], U]) -> "Parts[U]":
+        """Combine each part with its own rows, read again with more columns."""
+        return Parts(function(self._part, frames._part))
 
     def reduce(self, function: Callable[[T], U], merge: Callable[[U, U], U] = operator.add) -> U:
         """One pass over the data."""

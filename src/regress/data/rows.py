@@ -62,5 +62,9 @@ class Rows:
 
     def recode(self, levels: Mapping[str | Grouping, pd.Index]) -> "Rows":
         """In the codes that all partitions share."""
-        recoded = {name: self.labels[name].recode(common) for name, common in levels.items()}
+        recoded = {
+            name: self.labels[name].recode(common)
+            for name, common in levels.items()
+            if name in self.labels
+        }
         return replace(self, labels={**self.labels, **recoded})

@@ -1,9 +1,9 @@
 """The user's data, and the columns of it that a model holds on to."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ class Frame:
 
     columns: Mapping[str, pd.Series]
     index: pd.Index
+    derived: dict[Any, Any] = field(default_factory=dict)  # what several terms would each work out
 
     def __len__(self) -> int:
         return len(self.index)
@@ -44,7 +45,9 @@ class Source:
     """A pandas frame. Columns are copied in, as far as needed, when a model first names them."""
 
     held: Frame
-    data: pd.DataFrame | None = None  # for columns named later, as by `with_cov`; never pickled
+    data: Any = None  # for columns named later, as by `with_cov`; never pickled
+
+    is_split: ClassVar[bool] = False  # whether the rows come in partitions
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.held,)
@@ -65,6 +68,16 @@ class Source:
     def label(self, name: str) -> str:
         """What to call a column in output: a Series that was given directly goes by its name."""
         return str(self.held.columns[name].name)
+
+    def check(self, name: str) -> None:
+        if name in self._keys or name in self.held.index.names:
+            return
+        if self.data is None:
+            raise RegressError(
+                f"A pickled fit keeps only the columns that it uses, and {name!r} is not one. "
+                "Pass the column itself, as a Series."
+            )
+        raise unknown_column(name, self.names)
 
     def select(self, names: Iterable[str]) -> Self:
         new = {name: self._read(name) for name in names if name not in self.held.columns}
@@ -87,20 +100,13 @@ class Source:
         return replace(self, held=Frame({**self.held.columns, **columns}, self.held.index))
 
     def _read(self, name: str) -> pd.Series:
-        index = self.held.index
-        if self.data is not None and name in self._keys:
-            column = self.data[self._keys[name]]
-            if isinstance(column, pd.DataFrame):
-                raise RegressError(f"The data have several columns named {name!r}. Rename them.")
-            return column.copy() if _COPY else column
-        if name in index.names:
-            return pd.Series(index.get_level_values(name), index, name=name)
-        if self.data is None:
-            raise RegressError(
-                f"A pickled fit keeps only the columns that it uses, and {name!r} is not one. "
-                "Pass the column itself, as a Series."
-            )
-        raise unknown_column(name, self.names)
+        self.check(name)
+        if name not in self._keys:
+            return pd.Series(self.held.index.get_level_values(name), self.held.index, name=name)
+        column = self.data[self._keys[name]]
+        if isinstance(column, pd.DataFrame):
+            raise RegressError(f"The data have several columns named {name!r}. Rename them.")
+        return column.copy() if _COPY else column
 
     def _align(self, role: str, column: Any) -> pd.Series:
         index = self.held.index

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regress.data.labels import in_order
 from regress.data.ledger import Ledger
 from regress.data.rows import Grouping
 from regress.design.selection import Selection
 from regress.design.variables import Kind
+from regress.errors import RegressError
 from regress.numerics import Floats
 
 
@@ -81,19 +83,35 @@ class Census:
         )
 
     def __add__(self, other: "Census") -> "Census":
+        for name, kind in self.kinds.items():
+            if (
+                kind.categorical != other.kinds[name].categorical
+                and self.ledger.used * other.ledger.used
+            ):
+                raise RegressError(
+                    f"{name} is numbers in some partitions and labels in others. Give it one type."
+                )
+        # Partitions that each found their own categories declare no order.
+        declared = united(self.declared, other.declared)
+        for name in self.declared.keys() & other.declared.keys():
+            if not self.declared[name].equals(other.declared[name]):
+                declared[name] = in_order(declared[name])
         return Census(
             self.ledger + other.ledger,
             Counter(self.faults) + Counter(other.faults),
             self.kinds if self.ledger.used else other.kinds,
-            _united(self.levels, other.levels),
-            _united(self.declared, other.declared),
-            _united(self.seen, other.seen),
-            {name: own + other.precision[name] for name, own in self.precision.items()},
+            united(self.levels, other.levels),
+            declared,
+            united(self.seen, other.seen),
+            {
+                **other.precision,
+                **{n: p + other.precision.get(n, p) for n, p in self.precision.items()},
+            },
             frozenset(sorted(self.response_values | other.response_values)[:2]),
         )
 
 
-def _united(first: Mapping[Any, pd.Index], second: Mapping[Any, pd.Index]) -> dict[Any, pd.Index]:
+def united(first: Mapping[Any, pd.Index], second: Mapping[Any, pd.Index]) -> dict[Any, pd.Index]:
     both = {
         name: own.append(second[name]).unique() for name, own in first.items() if name in second
     }

@@ -11,7 +11,7 @@ from typing import Any
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos.tokenize import tokenize
-from formulaic.parser.types import ASTNode, Token
+from formulaic.parser.types import ASTNode, OrderedSet, Token
 
 from regress.design.factors import Factor, Quotes, Term
 from regress.errors import RegressError
@@ -161,8 +161,21 @@ class _Parser:
             if isinstance(node, ASTNode):
                 operands = [terms.pop(id(a)) if id(a) in terms else a.to_terms() for a in node.args]
                 self._check(node.operator.symbol, operands)
-                terms[id(node)] = node.operator.to_terms(*operands)
+                apply = (
+                    self._power if node.operator.symbol in ("**", "^") else node.operator.to_terms
+                )
+                terms[id(node)] = apply(*operands)
         return list(terms[id(root)] if terms else root.to_terms())
+
+    def _power(self, base: Any, power: Any) -> Any:
+        """Lower orders first, as statsmodels has them."""
+        terms = highest = base
+        for _ in range(1, min(int(str(next(iter(power)))), len(base))):
+            _refuse_past_limit(len(terms) + len(base) * len(highest) // 10)
+            highest = OrderedSet(first * second for first in base for second in highest)
+            terms |= highest
+        _refuse_past_limit(len(terms))
+        return terms
 
     def _check(self, symbol: str, operands: list[Any]) -> None:
         if symbol == ".":
@@ -180,11 +193,12 @@ class _Parser:
                 f"In a formula, {symbol} crosses terms, and {name} crossed with itself is only "
                 f"{name}. For its power, write I({name}**{power})."
             )
-        products = sizes[0] ** int(power) // 10 if is_power else math.prod(sizes)
-        if (sum(sizes) if symbol in "+-" else products) > MAX_TERMS:
-            raise RegressError(
-                f"The formula expands to more than {MAX_TERMS:,} terms. Cross fewer."
-            )
+        _refuse_past_limit(sum(sizes) if symbol in "+-" else math.prod(sizes))
+
+
+def _refuse_past_limit(terms: int) -> None:
+    if terms > MAX_TERMS:
+        raise RegressError(f"The formula expands to more than {MAX_TERMS:,} terms. Cross fewer.")
 
 
 def _refuse_double_roles(formula: Formula) -> None:

@@ -26,12 +26,29 @@ def hashed(data: pd.Series, levels: int, contrasts: Any = None, spans_intercept:
     return C(buckets.mask(data.isna()), contrasts, spans_intercept=spans_intercept)
 
 
+def lag(x: Any, n: int = 1) -> tuple[Any, int]:
+    """The value `n` periods earlier. These three only say what is wanted: see `Interpreter`."""
+    return x, n
+
+
+def lead(x: Any, n: int = 1) -> tuple[Any, int]:
+    return x, -n
+
+
+def diff(x: Any, n: int = 1) -> tuple[Any, int]:
+    return x, n
+
+
+SHIFTS = {"lag": lag, "lead": lead, "diff": diff}
+
+
 def exp10(x: Any) -> Any:
     return np.power(10.0, x)
 
 
 FUNCTIONS: dict[str, Any] = {
-    **{name: function for name, function in TRANSFORMS.items() if name not in ("Q", "lag")},
+    **{name: function for name, function in TRANSFORMS.items() if name != "Q"},
+    **SHIFTS,
     **{name: getattr(contrasts, name) for name in ("Treatment", "Sum", "Helmert", "Diff", "Poly")},
     **{name: getattr(np, name) for name in ("sqrt", "log1p", "expm1", "abs", "sin", "cos")},
     "asinh": np.arcsinh,

@@ -16,10 +16,11 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from formulaic.transforms import identity
 
+from regress.data.calendar import Timeline
 from regress.data.columns import as_float, gaps, is_boolean, is_numeric, unbox
 from regress.data.source import Frame
 from regress.design import logic
-from regress.design.functions import FUNCTIONS, C, hashed
+from regress.design.functions import FUNCTIONS, C, diff, hashed, lag, lead
 from regress.design.scope import Scope, dotted
 from regress.numerics import Bools
 
@@ -43,6 +44,7 @@ _LOGICAL: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Invert: operator.invert,
     ast.Not: operator.invert,
 }
+CLOCK = "clock"  # in a memory: the length of a period, which new data must keep
 OPAQUE = "opaque"  # in a memory: the factor runs code that might look across rows
 
 
@@ -123,10 +125,12 @@ class Interpreter:
     def call(self, node: ast.Call, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
         if function is identity:
             return identity(*args, **keywords)
+        if function in (lag, lead, diff):
+            return self._shifted(*function(*args, **keywords), difference=function is diff)
         if function is np.where and len(args) == 3:
             return self._unboxed(logic.where(*args))
         if getattr(function, "__is_stateful_transform__", False):
-            return self._transform(self._place(node), function, args, keywords)
+            return self._transform(place_of(node), function, args, keywords)
         name = getattr(function, "__name__", "")
         if isinstance(function, np.ufunc) and name not in logic.FORGETFUL:
             return self.apply(
@@ -136,7 +140,7 @@ class Interpreter:
 
     def _remembered(self, node: ast.expr) -> Any:
         """A summary such as `x.mean()` keeps the value that it had in the fit."""
-        place = self._place(node)
+        place = place_of(node)
         if not self.learning and ("value", place) in self.memory:
             return self.memory["value", place]
         value = self._compound(node)
@@ -144,7 +148,8 @@ class Interpreter:
             value, np.ndarray | np.generic | pd.Series | pd.Timestamp | float | int | str
         )
         if self.learning and is_summary and not self._is_column(value):
-            self.memory["value", place] = value
+            if any(dotted(part) in self.scope.columns for part in ast.walk(node)):
+                self.memory["value", place] = value
         return value
 
     def _compound(self, node: ast.expr) -> Any:
@@ -256,6 +261,22 @@ class Interpreter:
             else spread
         )
 
+    def _shifted(self, values: Any, periods: int, difference: bool) -> Any:
+        if not self._is_column(values) or values.ndim > 1 or periods != int(periods):
+            raise TypeError("it takes one column, and a whole number of periods")
+        key = (
+            self.scope.time,
+            self.scope.unit,
+            self.memory.get(CLOCK) if not self.learning else None,
+        )
+        if key not in self.frame.derived:
+            self.frame.derived[key] = Timeline.of(self.frame, *key[:2], clock=key[2])
+        timeline = self.frame.derived[key]
+        self.memory[CLOCK] = timeline.clock
+        earlier = pd.api.extensions.take(values, timeline.earlier(int(periods)), allow_fill=True)
+        earlier = self._unboxed(pd.Series(earlier, self.frame.index, copy=False))
+        return self.operate(ast.Sub(), values, earlier) if difference else earlier
+
     def _as_labels(self, node: ast.expr) -> pd.Series:
         """Integers stay integers where they are labels: `C(year)`, `C(year // 10)`."""
         if (name := dotted(node)) in self.scope.columns:
@@ -295,9 +316,9 @@ class Interpreter:
     def _note_invalid(self, *_: Any) -> None:
         self.invalid += 1
 
-    @staticmethod
-    def _place(node: ast.expr) -> tuple[int, int | None]:
-        return node.col_offset, node.end_col_offset
+
+def place_of(node: ast.expr) -> tuple[int, int | None]:
+    return node.col_offset, node.end_col_offset
 
 
 def _within_bounds(values: Any, state: dict[str, Any]) -> Any:

@@ -20,11 +20,16 @@ from regress.errors import RegressError, count, listing, warn
 
 def read(sample: Sample, data: Any) -> Parts[Frame]:
     """The columns of `data` that the regressors need, under the names that they had in the fit."""
-    scope = sample.spec.scope
-    names = {name for factor in _factors(sample) for name in scope.variables[factor.label]}
-    refuse_cross_row(sample, _factors(sample))
-    frames = open_source(data).parts(sorted(names))
-    return frames.map(lambda f: Frame({scope.columns[n]: c for n, c in f.columns.items()}, f.index))
+    scope, factors = sample.design.evaluator.scope, _factors(sample)
+    names = {scope.columns[n]: n for factor in factors for n in scope.variables[factor.label]}
+    if any(factor.label in scope.shifted for factor in factors):
+        names |= {held: sample.spec.source.label(held) for held in (scope.time, scope.unit) if held}
+    refuse_cross_row(sample, [factor for factor in factors if factor.label not in scope.shifted])
+    source = open_source(data)
+    if source.is_split and scope.shifted:
+        source.parts([]).local("A lag, lead or difference")
+    frames = source.parts(list(names.values()))
+    return frames.map(lambda f: Frame({held: f.columns[n] for held, n in names.items()}, f.index))
 
 
 def encode(sample: Sample, frame: Frame) -> Rows:
@@ -76,18 +81,20 @@ def encode(sample: Sample, frame: Frame) -> Rows:
 def refuse_cross_row(sample: Sample, factors: list[Factor]) -> None:
     evaluator = sample.design.evaluator
     for factor in factors:
-        if sample.parts.first(
-            lambda rows, f=factor: evaluator.looks_across_rows(f, rows.frame) if len(rows) else None
-        ):  # type: ignore[misc]
+        # On Dask, the fit itself refused these.
+        if factor.label in evaluator.scope.shifted or (
+            not sample.spec.source.is_split
+            and evaluator.looks_across_rows(factor, sample.parts.local("").frame)
+        ):
             raise RegressError(
                 f"{factor.label} depends on the other rows, so on new values it would not mean what "
-                "it meant in the fit. Use center(x), scale(x) or lag(x), which remember the fit, or "
-                "make it a column of the data."
+                "it meant in the fit. Use center(x) or scale(x), which remember the fit, or make it "
+                "a column of the data."
             )
 
 
 def _factors(sample: Sample) -> list[Factor]:
-    formula = sample.spec.formula
+    formula = sample.design.formula
     own = dict.fromkeys(f for term in formula.exogenous + formula.endogenous for f in term.factors)
     return [*own, *(factor.as_labels() for factor in formula.absorbed)]
 

@@ -15,11 +15,13 @@ from regress.data.parts import Parts
 from regress.data.rows import Grouping, Rows
 from regress.data.source import Frame, Source
 from regress.design.cells import Cells, drop_singletons
-from regress.design.census import Census
+from regress.design.census import Census, united
 from regress.design.design import Design
+from regress.design.indicators import Gaps, fillable, with_indicators
+from regress.design.learning import learn
 from regress.design.selection import Needs, group, select
 from regress.design.specification import Specification
-from regress.design.variables import Evaluator
+from regress.design.variables import MISSING, Evaluator
 from regress.errors import RegressError, count, warn
 from regress.numerics import Floats
 
@@ -31,12 +33,25 @@ class Sample:
     parts: Parts[Rows]
     census: Census
     groups: Mapping[Grouping, pd.Index]  # the levels of each cluster variable and absorbed effect
+    filled: Mapping[str, int]  # rows, by factor
 
     @classmethod
     def draw(cls, spec: Specification, needs: Needs) -> "Sample":
         evaluator = Evaluator(spec.scope, {})
         frames = spec.source.parts(spec.columns + needs.columns)
-        selections = frames.map(partial(select, spec=spec, evaluator=evaluator, needs=needs))
+        if spec.source.is_split:
+            learn(spec, evaluator)
+        formula, filled = spec.formula, {}
+        if spec.missing == "indicator":
+            factors = fillable(formula)
+            gaps = frames.reduce(
+                lambda f: Gaps.of(select(f, spec, evaluator, needs, factors).rows, factors)
+            )
+            if gaps.patterns:
+                formula, evaluator, filled = with_indicators(formula, evaluator, gaps)
+        selections = frames.map(
+            partial(select, spec=replace(spec, formula=formula), evaluator=evaluator, needs=needs)
+        )
         take_census = partial(Census.of, response=spec.formula.response.label)
         census = selections.reduce(take_census)
         _check(census, spec)
@@ -46,16 +61,20 @@ class Sample:
                 selections, census = remaining, remaining.reduce(take_census)
                 _check(census, spec)
         levels = {
-            name: _levels(name, census) for name, kind in census.kinds.items() if kind.categorical
+            name: _levels(name, census, name in filled)
+            for name, kind in census.kinds.items()
+            if kind.categorical
         }
-        design = Design.build(spec.formula, evaluator, census.kinds, levels)
+        design = Design.build(formula, evaluator, census.kinds, levels)
         for name, own in levels.items():
             warn_of_lookalikes(own, name)
             if len(own) == 1:
                 warn(f"{name} has only the level {own[0]!r} in the sample, so it has no contrasts.")
         groups = {name: own for name, own in census.levels.items() if isinstance(name, tuple)}
         common: dict[Any, pd.Index] = {**levels, **groups}
-        return cls(spec, design, selections.map(lambda s: s.rows.recode(common)), census, groups)
+        return cls(
+            spec, design, selections.map(lambda s: s.rows.recode(common)), census, groups, filled
+        )
 
     @property
     def ledger(self) -> Ledger:
@@ -89,13 +108,11 @@ class Sample:
         needs = replace(needs, groupings=tuple(g for g in needs.groupings if g not in self.groups))
         if not needs.columns:
             return self
-        parts = self.parts.zip(source.parts(needs.columns), partial(_extended, needs=needs))
-        groups = {
-            g: parts.reduce(
-                lambda rows, g=g: rows.labels[g].levels, lambda a, b: a.append(b).unique()
-            )  # type: ignore[misc]
-            for g in needs.groupings
-        }
+        frames = source.parts([*self.spec.source.held.columns, *needs.columns])
+        parts = self.parts.widen(frames, partial(_extended, needs=needs))
+        groups = parts.reduce(
+            lambda rows: {g: rows.labels[g].levels for g in needs.groupings}, united
+        )
         common: dict[Any, pd.Index] = groups
         parts = parts.map(lambda rows: rows.recode(common))
         return replace(
@@ -115,7 +132,9 @@ def _extended(rows: Rows, frame: Frame, needs: Needs) -> Rows:
                 )
     numbers: dict[str, Any] = {name: variable.values for name, variable in extras.items()}
     labels: dict[Any, Any] = group(needs.groupings, keys, rows.positions)
-    return replace(rows, numbers={**numbers, **rows.numbers}, labels={**rows.labels, **labels})
+    return replace(
+        rows, frame=frame, numbers={**numbers, **rows.numbers}, labels={**rows.labels, **labels}
+    )
 
 
 def _check(census: Census, spec: Specification) -> None:
@@ -135,13 +154,20 @@ def _check(census: Census, spec: Specification) -> None:
         raise RegressError(count(rows, "row").join(problem.rsplit("{}", 1)))
 
 
-def _levels(name: str, census: Census) -> pd.Index:
+def _levels(name: str, census: Census, is_filled: bool) -> pd.Index:
     """A categorical's levels that have rows, in order. A boolean always has both."""
     levels, declared = census.levels[name], census.declared.get(name)
+    if is_filled:
+        levels = pd.Index([level for level in levels if level != MISSING])
+        return (
+            _levels(name, replace(census, levels={name: levels}), False)
+            .astype(object)
+            .append(pd.Index([MISSING], dtype=object))
+        )
     if not census.kinds[name].declared:
         refuse_disguised_numbers(levels, name)
     if declared is None:
         return in_order(levels)
-    if declared.dtype == np.bool_ or len(declared) == len(levels):
+    if declared.dtype == np.bool_ or declared is levels:
         return declared
     return declared[declared.isin(levels)]

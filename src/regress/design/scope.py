@@ -15,7 +15,7 @@ import pandas as pd
 
 from regress.data.source import Source, unknown_column
 from regress.design.factors import Factor
-from regress.design.functions import FUNCTIONS
+from regress.design.functions import FUNCTIONS, SHIFTS
 from regress.errors import RegressError, suggest
 
 # Scripts import these libraries' `C`, `Sum` or `log`, which would not work on our columns.
@@ -36,13 +36,21 @@ class Scope:
     columns: Mapping[str, str]  # from the name in the formula to the name in the source
     variables: Mapping[str, tuple[str, ...]]  # the columns that each factor reads
     objects: Mapping[str, Any]  # the caller's
+    shifted: frozenset[str]  # the factors that hold a lag, lead or difference
+    time: str | None  # names in the source
+    unit: str | None
 
     @classmethod
     def bind(
-        cls, factors: Iterable[Factor], source: Source, caller: Mapping[str, Any]
+        cls,
+        factors: Iterable[Factor],
+        source: Source,
+        caller: Mapping[str, Any],
+        time: str | None,
+        unit: str | None,
     ) -> tuple[Source, "Scope"]:
         columns: dict[str, str] = {}
-        variables, objects = {}, {}
+        variables, objects, shifted = {}, {}, set()
         for factor in factors:
             read = []
             for path, is_called in _references(factor):
@@ -59,6 +67,12 @@ class Scope:
                     raise unknown_column(name, source.names)
                 elif name in caller and _overrides(name, caller[name], is_called and not attribute):
                     objects[name] = _kept(caller[name])
+                elif name in SHIFTS and is_called:
+                    if time is None:
+                        raise RegressError(
+                            f"{factor.label} follows the calendar, so it needs time=, and for a panel unit= too."
+                        )
+                    shifted.add(factor.label)
                 elif name not in FUNCTIONS and not hasattr(builtins, name):
                     if is_called and not attribute:
                         raise RegressError(
@@ -66,7 +80,9 @@ class Scope:
                         )
                     raise unknown_column(name, source.names)
             variables[factor.label] = tuple(dict.fromkeys(read))
-        return source.select(columns.values()), cls(columns, variables, objects)
+        return source.select(columns.values()), cls(
+            columns, variables, objects, frozenset(shifted), time, unit
+        )
 
     def lookup(self, name: str) -> Any:
         """Anything but a column."""

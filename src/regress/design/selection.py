@@ -1,6 +1,6 @@
 """Evaluate a model on one partition, and choose the rows that it can use."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,10 +22,15 @@ class Needs:
 
     groupings: tuple[Grouping, ...] = ()
     numbers: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()  # left as they are, in `rows.frame`
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*(name for g in self.groupings for name in g), *self.numbers]))
+        return list(
+            dict.fromkeys(
+                [*(name for g in self.groupings for name in g), *self.numbers, *self.others]
+            )
+        )
 
     def read(self, frame: Frame) -> tuple[dict[str, Variable], dict[str, Variable]]:
         """The columns that are labels, and those that are numbers."""
@@ -45,7 +50,14 @@ class Selection:
     seen: Mapping[str | Grouping, Labels]  # categorical factors and effects, before any row went
 
 
-def select(frame: Frame, spec: Specification, evaluator: Evaluator, needs: Needs) -> Selection:
+def select(
+    frame: Frame,
+    spec: Specification,
+    evaluator: Evaluator,
+    needs: Needs,
+    spared: Collection[Factor] = (),
+) -> Selection:
+    """Gaps in the `spared` factors cost no rows."""
     formula, rows = spec.formula, RowFilter(len(frame))
     subset = spec.subset.mask(frame) if spec.subset else None
     if subset is not None:
@@ -53,7 +65,11 @@ def select(frame: Frame, spec: Specification, evaluator: Evaluator, needs: Needs
 
     def evaluated(factor: Factor) -> Variable:
         variable = evaluator.evaluate(factor, frame, learning=True, subset=subset)
-        if variable.missing is not None and rows.among_kept(variable.missing):
+        if (
+            variable.missing is not None
+            and factor not in spared
+            and rows.among_kept(variable.missing)
+        ):
             # The column at fault is of more use to the reader than the term.
             for name, column in (
                 () if factor.is_column else evaluator.columns(factor, frame).items()
@@ -78,7 +94,7 @@ def select(frame: Frame, spec: Specification, evaluator: Evaluator, needs: Needs
     faults, weights = {}, None
     if spec.weights:
         weights = as_float(extras[spec.weights].values)
-        rows.drop(weights == 0, "with zero weight")
+        rows.drop(weights == 0, f"with zero weight ({spec.source.label(spec.weights)})")
         faults = _weight_faults(weights, spec, rows)
     for name, variable in (*variables.items(), *extras.items()):
         if variable.invalid is not None:

@@ -40,17 +40,18 @@ class Specification:
         """`caller` has the names that the user's code can see; `columns` are weights, time, unit."""
         source = open_source(data)
         formula = parse(text, source.names)
-        source, scope = Scope.bind(formula.factors + formula.absorbed, source, caller)
         if subset is not None:
             source, subset = Subset.of(subset, source, caller)
         names = {}
         for role, column in columns.items():
             if column is not None:
                 source, names[role] = source.attach(role, column)
+        factors = formula.factors + formula.absorbed
+        source, scope = Scope.bind(factors, source, caller, names.get("time"), names.get("unit"))
         weight_type = choose("weight_type", weight_type, ("analytic", "frequency", "sampling"))
         if weight_type != "analytic" and "weights" not in names:
             raise RegressError(f"weight_type={weight_type!r} needs weights=.")
-        missing = choose("missing", missing, ("drop", "raise"))
+        missing = choose("missing", missing, ("drop", "raise", "indicator"))
         return cls(
             formula, source, scope, subset, weight_type=weight_type, missing=missing, **names
         )

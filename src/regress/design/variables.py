@@ -1,7 +1,7 @@
 """A factor's values: numbers or labels, checked, and ready to enter the design."""
 
 from collections.abc import Mapping, MutableMapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class Kind:
 
 
 _NUMBER = Kind()
+MISSING = "missing"  # the level that fills a categorical's gaps
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,37 @@ class Evaluator:
 
     scope: Scope
     memory: MutableMapping[str, dict[Any, Any]]
+    # Under missing="indicator": each factor's fill (None for a level), and what each indicator marks.
+    fills: Mapping[str, Floats | None] = field(default_factory=dict)
+    indicators: Mapping[str, tuple[Factor, ...]] = field(default_factory=dict)
 
     def evaluate(
         self, factor: Factor, frame: Frame, *, learning: bool = False, subset: Bools | None = None
+    ) -> Variable:
+        if factor.label in self.indicators:
+            marked = (
+                self.unfilled(f, frame, learning, subset) for f in self.indicators[factor.label]
+            )
+            masks = [np.zeros(len(frame), bool) if v.missing is None else v.missing for v in marked]
+            # Gaps that always came together in the fit say nothing of a row with only some.
+            return of_numbers(np.where((masks == masks[0]).all(axis=0), masks[0], np.nan))
+        variable = self.unfilled(factor, frame, learning, subset)
+        if factor.label not in self.fills or factor.categorical or variable.missing is None:
+            return variable
+        values, fill = variable.values, self.fills[factor.label]
+        if fill is None:
+            labels = values if isinstance(values, Labels) else Labels.of(values)
+            return replace(variable, values=labels.filled(MISSING), missing=None)
+        numbers = (
+            numbers_in(values.decode(), factor.label) if isinstance(values, Labels) else values
+        )
+        filled = np.where(variable.missing, fill[:, None], numbers.T).T.reshape(numbers.shape)
+        return Variable(
+            filled, _NUMBER if isinstance(values, Labels) else variable.kind, None, variable.invalid
+        )
+
+    def unfilled(
+        self, factor: Factor, frame: Frame, learning: bool = False, subset: Bools | None = None
     ) -> Variable:
         if factor.is_column:
             column = frame.columns[self.scope.columns[self.scope.variables[factor.label][0]]]
@@ -75,10 +104,12 @@ class Evaluator:
 
     def looks_across_rows(self, factor: Factor, frame: Frame) -> bool:
         """Whether a row's value changes with the other rows, as under `x.rank()` or `x.shift()`."""
-        if OPAQUE not in self.memory.get(factor.label, {}):
+        if OPAQUE not in self.memory.get(factor.label, {}) or factor.label in self.scope.shifted:
             return False
         whole = _comparable(self.evaluate(factor, frame))
         present = np.flatnonzero(~gaps(whole))
+        if not len(present):
+            return False
         ranks = present[np.argsort(whole[present].reshape(len(present), -1)[:, 0])]
         for rows in (present[::-2], ranks[:1], ranks[-1:], ranks[len(ranks) // 2 :][:3]):
             try:

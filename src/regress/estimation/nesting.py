@@ -40,7 +40,9 @@ def left_out(full: Fit, restricted: Fit, variance: Variance) -> Estimates:
             columns *= own.weights[:, None]
         return full.scores.matrix.times(own, full.scores.whitener).T @ columns
 
-    products = full.sample.parts.zip(restricted.sample.parts, cross_products).reduce(lambda p: p)
+    products = cross_products(
+        *(fit.sample.parts.local("compare_f_test") for fit in (full, restricted))
+    )
     vectors, cosines, _ = np.linalg.svd(products[:, :-1])
     if restricted.scores.rank >= full.scores.rank or cosines.min() < 1 - 1e-10:
         raise RegressError(

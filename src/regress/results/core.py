@@ -83,6 +83,11 @@ class Core:
         return dict(self._fit.omitted)
 
     @property
+    def filled(self) -> dict[str, int]:
+        """Under `missing="indicator"`, the rows that were filled in each regressor."""
+        return dict(self._fit.sample.filled)
+
+    @property
     def cov_type(self) -> str:
         """The covariance's name."""
         return self._covariance.name
