@@ -1,14 +1,15 @@
 """Where every analysis starts: `ols`, `wls` and `iv`."""
 
-import sys
-from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from regress.covariance.base import Covariance
 from regress.covariance.options import configure
 from regress.design.sample import Sample
+from regress.design.scope import caller
 from regress.design.specification import Specification
 from regress.errors import RegressError, choose, warn
+from regress.estimation.fit import Fit
 from regress.estimation.least_squares import least_squares
 from regress.reporting.notes import about_fit
 from regress.results import Results
@@ -51,7 +52,7 @@ class Model(Inputs):
             conventions=conventions,
             **options,
         )
-        fit = least_squares(Sample.draw(self._spec.on(source), covariance.needs))
+        fit = self._estimate(Sample.draw(self._spec.on(source), covariance.needs), covariance)
         if fit.omitted and on_collinear == "raise":
             raise RegressError(
                 f"The regressors are collinear: {'; '.join(fit.omitted.values())}. Remove one, or "
@@ -60,6 +61,9 @@ class Model(Inputs):
         for note in about_fit(fit):
             warn(note)
         return Results._of(self, fit, covariance)
+
+    def _estimate(self, sample: Sample, covariance: Covariance) -> Fit:
+        return least_squares(sample)
 
 
 def ols(
@@ -97,11 +101,3 @@ def ols(
 def wls(formula: str, data: Any, weights: Any = None, subset: Any = None, **options: Any) -> Model:
     """statsmodels' spelling of `ols(..., weights=)`."""
     return ols(formula, data, subset, weights=weights, **options)
-
-
-def caller() -> Mapping[str, Any]:
-    """The names that the user's code can see, where it called into this package."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "regress":
-        frame = frame.f_back
-    return ChainMap(frame.f_locals, frame.f_globals)

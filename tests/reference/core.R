@@ -59,6 +59,7 @@ case <- function(model, weighted) {
   stopifnot(all.equal(unname(coef(fast)), unname(coef(fit))))
   for (ways in c("firm+year", "firm+year+town")) {
     V <- suppressWarnings(vcov(fast, vcov = as.formula(paste("~", ways)), vcov_fix = FALSE))
+    dimnames(V) <- dimnames(vcov(fit)) # fixest spells powers in its own way
     # Repairs differ between the packages, so only covariances that need none are compared.
     if (min(eigen(V)$values) > 0) covariances[[ways]] <- infer(V, length(unique(used$year)) - 1)
   }

@@ -31,6 +31,14 @@ class Covariance(ABC):
     def needs(self) -> Needs:
         return Needs()
 
+    @property
+    def is_bilinear(self) -> bool:
+        """Whether each entry of the meat depends only on its own two columns of scores.
+
+        Then `simulate` may pass the scores of many draws side by side.
+        """
+        return False
+
     @abstractmethod
     def variance(self, scores: Scores) -> Variance: ...
 

@@ -11,6 +11,10 @@ from regress.covariance.variance import Variance
 
 @dataclass(frozen=True, kw_only=True)
 class Classical(Covariance):
+    @property
+    def is_bilinear(self) -> bool:
+        return True
+
     def variance(self, scores: Scores) -> Variance:
         sigma = scores.scale**0.5
         return Variance(

@@ -66,6 +66,10 @@ class Cluster(Clustered):
     use_correction: bool = True
     df_correction: bool = True
 
+    @property
+    def is_bilinear(self) -> bool:
+        return len(self.cluster) == 1
+
     def variance(self, scores: Scores) -> Variance:
         fewest = min(self.counts(scores.sample).values())
         groupings = self.needs.groupings
@@ -88,14 +92,14 @@ class Cluster(Clustered):
     def parameters(self, scores: Scores) -> int:
         """k without the effects that lie inside clusters, which cost the clusters no freedom."""
         if scores.absorber is None:
-            return scores.rank
+            return scores.parameters
         sample = scores.sample
         inside = [
             i
             for i, effect in enumerate(sample.effects)
             if any(is_nested(sample, effect, name) for name in self.cluster)
         ]
-        return scores.rank + scores.absorber.rank(inside) - 1
+        return scores.parameters - scores.absorber.rank() + scores.absorber.rank(inside)
 
 
 def is_nested(sample: Sample, effect: Grouping, cluster: str) -> bool:

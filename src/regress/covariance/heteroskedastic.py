@@ -27,6 +27,10 @@ _POWERS: dict[str, Callable[[Floats, float], Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Heteroskedastic(Covariance):
+    @property
+    def is_bilinear(self) -> bool:
+        return True
+
     def variance(self, scores: Scores) -> Variance:
         power = _POWERS.get(self.name)
         mean, top = _leverage_summary(scores) if self.name in ("HC4", "HC5") else (1, 1)

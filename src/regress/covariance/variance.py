@@ -40,6 +40,10 @@ class Variance:
         """The degrees of freedom of each contrast's t statistic."""
         return np.full(len(gradient), self.df if self.use_t else np.inf)
 
+    def joint_roots(self, gradient: Floats) -> Floats:
+        """`roots`, for a Wald test of all the contrasts together."""
+        return self.roots(gradient)
+
     def joint(self, gradient: Floats, wald: float) -> tuple[float, float]:
         """From the Wald statistic of several contrasts: F, and its denominator's freedom."""
         return wald / len(gradient), self.df

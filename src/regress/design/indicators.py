@@ -104,11 +104,11 @@ def with_indicators(
     filled = {
         f.label: int(mask @ np.array(list(found.patterns.values()))) for f, mask in masks.items()
     }
-    evaluator = Evaluator(
-        replace(evaluator.scope, variables=variables),
-        evaluator.memory,
-        {name: fills.get(name) for name in filled},
-        sources,
+    evaluator = replace(
+        evaluator,
+        scope=replace(evaluator.scope, variables=variables),
+        fills={name: fills.get(name) for name in filled},
+        indicators=sources,
     )
     parts = {
         part: expanded(getattr(formula, part))

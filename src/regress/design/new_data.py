@@ -1,5 +1,6 @@
 """Evaluate a fitted design on rows that it has not seen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ from regress.design.variables import Variable, of_labels, of_numbers
 from regress.errors import RegressError, count, listing, warn
 
 
-def read(sample: Sample, data: Any) -> Parts[Frame]:
+def read(sample: Sample, data: Any, *others: str) -> Parts[Frame]:
     """The columns of `data` that the regressors need, under the names that they had in the fit."""
     scope, factors = sample.design.evaluator.scope, _factors(sample)
     names = {scope.columns[n]: n for factor in factors for n in scope.variables[factor.label]}
+    names |= {name: name for name in others}
     if any(factor.label in scope.shifted for factor in factors):
         names |= {held: sample.spec.source.label(held) for held in (scope.time, scope.unit) if held}
     refuse_cross_row(sample, [factor for factor in factors if factor.label not in scope.shifted])
@@ -32,8 +34,14 @@ def read(sample: Sample, data: Any) -> Parts[Frame]:
     return frames.map(lambda f: Frame({held: f.columns[n] for held, n in names.items()}, f.index))
 
 
-def encode(sample: Sample, frame: Frame) -> Rows:
-    """The rows that have a value for every regressor. The response and instruments are zero."""
+def encode(
+    sample: Sample, frame: Frame, factors: Sequence[Factor] | None = None, instruments: bool = False
+) -> Rows:
+    """The rows that have a value for every regressor.
+
+    Only the given `factors` are evaluated, or the regressors and perhaps the `instruments`.
+    All others are zero.
+    """
     design, rows = sample.design, RowFilter(len(frame))
     zeros = np.broadcast_to(0.0, len(frame))
     numbers = {
@@ -47,7 +55,7 @@ def encode(sample: Sample, frame: Frame) -> Rows:
         for name, levels in design.levels.items()
     }
     keys = {}
-    for factor in _factors(sample):
+    for factor in _factors(sample, instruments) if factors is None else factors:
         name = factor.label
         variable = _as_fitted(sample, factor, frame)
         if variable.missing is not None:
@@ -69,7 +77,7 @@ def encode(sample: Sample, frame: Frame) -> Rows:
     positions = rows.positions
     labels = {name: own.take(positions) for name, own in labels.items()}
     unknown = np.zeros(rows.ledger.used, bool)
-    for effect in sample.effects:
+    for effect in sample.effects if factors is None else ():
         crossed = Labels.crossing([keys[key].take(positions).compact() for key in effect])
         known = _known(":".join(effect), crossed, sample.groups[effect], sample.census.seen[effect])
         labels[effect], unknown = known, unknown | (known.codes < 0)
@@ -93,9 +101,10 @@ def refuse_cross_row(sample: Sample, factors: list[Factor]) -> None:
             )
 
 
-def _factors(sample: Sample) -> list[Factor]:
+def _factors(sample: Sample, instruments: bool = False) -> list[Factor]:
     formula = sample.design.formula
-    own = dict.fromkeys(f for term in formula.exogenous + formula.endogenous for f in term.factors)
+    terms = formula.exogenous + formula.endogenous + formula.instruments * instruments
+    own = dict.fromkeys(factor for term in terms for factor in term.factors)
     return [*own, *(factor.as_labels() for factor in formula.absorbed)]
 
 
@@ -126,14 +135,13 @@ def _known(name: str, labels: Labels, fitted: pd.Index, seen: pd.Index) -> Label
     return labels.recode(fitted)
 
 
-def weights(given: Any, data: Any, index: pd.Index) -> Any:
-    """The weights of new rows: one number, a column's name, a Series or an array."""
+def weights(given: Any, index: pd.Index) -> Any:
+    """The weights of new rows: nothing, one number, a Series or an array."""
     if isinstance(given, str):
-        source, name = open_source(data).attach("weights", given)
-        given = source.held.columns[name]
+        raise RegressError("weights can name a column only of new data. Pass the column itself.")
     if np.ndim(given):
         source, name = Source(Frame({}, index)).attach("weights", given)
         given = numbers_in(unbox(source.held.columns[name]), "weights")
-    if np.any(np.less_equal(given, 0)):
+    if given is not None and np.any(np.less_equal(given, 0)):
         raise RegressError("The weights of new observations must be positive.")
-    return given
+    return 1 if given is None else given

@@ -37,7 +37,7 @@ class Sample:
 
     @classmethod
     def draw(cls, spec: Specification, needs: Needs) -> "Sample":
-        evaluator = Evaluator(spec.scope, {})
+        evaluator = Evaluator(spec.scope, dict(spec.memory or {}), spec.memory is not None)
         frames = spec.source.parts(spec.columns + needs.columns)
         if spec.source.is_split:
             learn(spec, evaluator)

@@ -4,6 +4,8 @@ import ast
 import builtins
 import copy
 import importlib
+import sys
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -90,6 +92,14 @@ class Scope:
             return FUNCTIONS[name] if name in FUNCTIONS else getattr(builtins, name)
         value = self.objects[name]
         return importlib.import_module(value.name) if isinstance(value, _Module) else value
+
+
+def caller() -> Mapping[str, Any]:
+    """The names that the user's code can see, where it called into this package."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "regress":
+        frame = frame.f_back
+    return ChainMap(frame.f_locals, frame.f_globals)
 
 
 def dotted(node: ast.AST) -> str | None:

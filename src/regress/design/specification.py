@@ -25,6 +25,7 @@ class Specification:
     missing: str = "drop"
     time: str | None = None
     unit: str | None = None
+    memory: Mapping[str, dict[Any, Any]] | None = None  # what transforms have learnt elsewhere
 
     @classmethod
     def of(

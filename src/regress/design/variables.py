@@ -48,6 +48,7 @@ class Evaluator:
 
     scope: Scope
     memory: MutableMapping[str, dict[Any, Any]]
+    is_taught: bool = False  # its memory comes from other data, and must not change
     # Under missing="indicator": each factor's fill (None for a level), and what each indicator marks.
     fills: Mapping[str, Floats | None] = field(default_factory=dict)
     indicators: Mapping[str, tuple[Factor, ...]] = field(default_factory=dict)
@@ -86,7 +87,9 @@ class Evaluator:
                 C(column) if factor.categorical else unbox(column), factor.label, len(frame)
             )
         memory = self.memory.setdefault(factor.label, {})
-        interpreter = Interpreter(frame, self.scope, memory, learning, subset)
+        interpreter = Interpreter(
+            frame, self.scope, memory, learning and not self.is_taught, subset
+        )
         variable = _variable(self._run(interpreter, factor), factor.label, len(frame))
         if not interpreter.invalid or variable.missing is None:
             return variable

@@ -1,35 +1,64 @@
 """Fitted values and predictions, with intervals."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from regress.covariance.scores import Scores
 from regress.covariance.variance import Variance
+from regress.data.parts import Parts
 from regress.data.rows import Rows
 from regress.data.source import Frame
 from regress.design import new_data
+from regress.design.design import Design
+from regress.design.sample import Sample
 from regress.errors import RegressError, count, warn
 from regress.estimation.fit import Fit
 from regress.numerics import Floats
 from regress.numerics.distributions import t_critical
+from regress.numerics.solution import Solution
 from regress.tables import Table, Tabular
 
 
-def residuals(fit: Fit, rows: Rows) -> Floats:
-    return fit.scores.matrix.times(rows, fit.scores.residual)
+class Fitted(Protocol):
+    """What predictions need of a fit, by least squares or ridge."""
+
+    @property
+    def scores(self) -> Scores: ...
+    @property
+    def solution(self) -> Solution: ...
+    @property
+    def sample(self) -> Sample: ...
+    @property
+    def design(self) -> Design: ...
 
 
-def fitted_values(fit: Fit, rows: Rows) -> Floats:
+def residuals(fit: Fitted, rows: Rows) -> Floats:
+    matrix = fit.matrix if isinstance(fit, Fit) else fit.scores.matrix
+    return matrix.times(rows, fit.scores.residual)
+
+
+def fitted_values(fit: Fitted, rows: Rows) -> Floats:
     return rows.values(fit.design.formula.response.label) - residuals(fit, rows)
 
 
-def predict(fit: Fit, data: Any, variance: Variance | None = None) -> Any:
+def predict(fit: Fitted, data: Any, variance: Variance | None = None) -> Any:
     """A frame with `mean` and, given a `variance`, its `error` and `df`. Rows with gaps get NaN."""
+    return _tables(fit, data, variance).concat(lambda table: table)
+
+
+def _tables(
+    fit: Fitted, data: Any, variance: Variance | None, weights: Any = 1
+) -> Parts[pd.DataFrame]:
     columns = ["mean", "error", "df"][: 3 if variance else 1]
-    if data is None:
-        return fit.sample.per_row(lambda rows: _evaluate(fit, rows, variance), columns)
+
+    def in_sample(rows: Rows) -> pd.DataFrame:
+        table = pd.DataFrame(_evaluate(fit, rows, variance), rows.index, columns, copy=False)
+        own = 1 if rows.weights is None or fit.sample.repeats_rows else rows.weights
+        return weighed(table, own if weights is None else weights)
 
     def on_frame(frame: Frame) -> pd.DataFrame:
         rows = new_data.encode(fit.sample, frame)
@@ -37,12 +66,20 @@ def predict(fit: Fit, data: Any, variance: Variance | None = None) -> Any:
         if rows.positions is not None:
             table, known = np.full((len(frame), len(columns)), np.nan), table
             table[rows.positions] = known
-        return pd.DataFrame(table, frame.index, columns, copy=False)
+        given = frame.columns[weights] if isinstance(weights, str) else weights
+        return weighed(pd.DataFrame(table, frame.index, columns, copy=False), given)
 
-    return new_data.read(fit.sample, data).concat(on_frame)
+    def weighed(table: pd.DataFrame, given: Any) -> pd.DataFrame:
+        if variance:
+            table["spread"] = fit.scores.scale / new_data.weights(given, table.index)
+        return table
+
+    if data is None:
+        return fit.sample.parts.map(in_sample)
+    return new_data.read(fit.sample, data, *[weights] * isinstance(weights, str)).map(on_frame)
 
 
-def _evaluate(fit: Fit, rows: Rows, variance: Variance | None) -> Floats:
+def _evaluate(fit: Fitted, rows: Rows, variance: Variance | None) -> Floats:
     scores, solution, design = fit.scores, fit.solution, fit.design
     table = np.empty((len(rows), 3 if variance else 1), order="F")
     estimable = np.ones(len(rows), bool)
@@ -75,67 +112,49 @@ def _evaluate(fit: Fit, rows: Rows, variance: Variance | None) -> Floats:
 class Prediction(Tabular):
     """Predicted means with confidence intervals, and prediction intervals for new observations."""
 
-    _table: Any  # mean, error, df
-    var_resid: Any  # the variance of a new observation about its mean
+    _tables: Parts[pd.DataFrame]  # mean, error, df, and a new observation's variance
 
     @classmethod
-    def of(cls, fit: Fit, variance: Variance, data: Any, weights: Any) -> "Prediction":
+    def of(cls, fit: Fitted, variance: Variance, data: Any, weights: Any) -> "Prediction":
         if fit.sample.effects:
             raise RegressError(
-                "Absorbed effects have no standard errors, so predictions have none. Use predict(), "
-                "or enter the effects as C(...)."
+                "Absorbed effects have no standard errors, so predictions have none. Use "
+                "predict(), or enter the effects as C(...)."
             )
-        table = predict(fit, data, variance)
-        if (
-            weights is None
-            and data is None
-            and fit.sample.spec.weights
-            and not fit.sample.repeats_rows
-        ):
-            weights = fit.sample.per_row(lambda rows: np.asarray(rows.weights))
-        elif weights is not None:
-            weights = new_data.weights(
-                weights, fit.sample.spec.source if data is None else data, table.index
-            )
-        return cls(table, fit.scores.scale / (1 if weights is None else weights))
+        return cls(_tables(fit, data, variance, weights))
 
     @property
     def predicted_mean(self) -> Floats:
-        return np.array(self._table["mean"])
+        return self._array("mean")
 
     @property
     def se_mean(self) -> Floats:
-        return np.array(self._table["error"])
+        return self._array("error")
 
     @property
     def se_obs(self) -> Floats:
-        return np.sqrt(self.se_mean**2 + np.asarray(self.var_resid))
+        return np.sqrt(self.se_mean**2 + self._array("spread"))
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
         """For the mean or, with `obs`, for a new observation."""
-        margin = t_critical(alpha, np.asarray(self._table["df"])) * (
-            self.se_obs if obs else self.se_mean
-        )
-        return np.column_stack([self.predicted_mean - margin, self.predicted_mean + margin])
+        frame = _with_intervals(self._tables.local("An array of intervals"), alpha)
+        return frame.to_numpy()[:, 4:] if obs else frame.to_numpy()[:, 2:4]
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        table = np.column_stack(
-            [
-                self.predicted_mean,
-                self.se_mean,
-                self.conf_int(False, alpha),
-                self.conf_int(True, alpha),
-            ]
-        )
-        columns = [
-            "mean",
-            "mean_se",
-            "mean_ci_lower",
-            "mean_ci_upper",
-            "obs_ci_lower",
-            "obs_ci_upper",
-        ]
-        return pd.DataFrame(table, self._table.index, columns)
+        """The means, their errors and both kinds of interval."""
+        return self._tables.concat(partial(_with_intervals, alpha=alpha))
 
     def as_table(self) -> Table:
-        return Table.from_frame(self.summary_frame(), title="Predictions, with 95% intervals")
+        frame = self._tables.first(partial(_with_intervals, alpha=0.05))
+        return Table.from_frame(frame, title="Predictions, with 95% intervals")
+
+    def _array(self, column: str) -> Floats:
+        return np.array(self._tables.local("An array of predictions")[column])
+
+
+def _with_intervals(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    mean, error, df, spread = table.to_numpy().T
+    columns, critical = {"mean": mean, "mean_se": error}, t_critical(alpha, df)
+    for name, margin in ("mean", critical * error), ("obs", critical * np.sqrt(error**2 + spread)):
+        columns |= {f"{name}_ci_lower": mean - margin, f"{name}_ci_upper": mean + margin}
+    return pd.DataFrame(columns, table.index)

@@ -10,12 +10,14 @@ import numpy as np
 from regress.covariance.scores import Scores
 from regress.covariance.variance import Variance
 from regress.design.design import Design
+from regress.design.matrix import Matrix
 from regress.design.sample import Sample
 from regress.estimation.conditioning import Conditioned
 from regress.estimation.dependencies import Dependency
 from regress.inference.coefficients import Coefficients
 from regress.numerics import Floats
 from regress.numerics.solution import Solution
+from regress.tables import Cell
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,27 @@ class Fit:
         moments = self.conditioned.moments
         return float((moments.norms if self.constant is None else moments.spreads)[-1] ** 2)
 
+    @property
+    def log_jacobian(self) -> float:
+        """Of the transformation that makes the errors independent, besides the weights."""
+        return 0
+
+    @property
+    def facts(self) -> list[tuple[str, Cell]]:
+        """What the summary should say of this method of estimation."""
+        return []
+
+    @property
+    def matrix(self) -> Matrix:
+        """The rows as they are in the data; feasible GLS gives its scores transformed ones."""
+        return self.conditioned.matrix
+
     def on(self, sample: Sample) -> Self:
         """The same fit, on the same rows with more columns."""
         matrix = replace(self.scores.matrix, sample=sample)
-        conditioned = replace(self.conditioned, matrix=matrix)
+        conditioned = replace(
+            self.conditioned, matrix=replace(self.conditioned.matrix, sample=sample)
+        )
         return replace(self, conditioned=conditioned, scores=replace(self.scores, matrix=matrix))
 
     def coefficients(self, variance: Variance) -> Coefficients:

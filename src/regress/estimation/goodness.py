@@ -52,7 +52,7 @@ class Goodness:
             llf = -n / 2 * (np.log(2 * np.pi * self.fit.scores.ssr / n) + 1)
         if sample.spec.weights and not sample.repeats_rows:
             llf += sample.parts.reduce(lambda rows: np.log(np.asarray(rows.weights)).sum()) / 2
-        return float(llf)
+        return float(llf + self.fit.log_jacobian)
 
     def criterion(self, penalty: float) -> float:
         """AIC or BIC. As in statsmodels and Stata, σ² is not counted as a parameter."""

@@ -26,8 +26,8 @@ def least_squares(sample: Sample) -> Fit:
     return assemble(method, conditioned, gamma, bread)
 
 
-def judge(sample: Sample, *others: Ints) -> Conditioned:
-    """Condition the regressors and the response (the first sweep), and any `others` orders."""
+def judge(sample: Sample) -> Conditioned:
+    """Condition the regressors and the response (the first sweep), and then any instruments."""
     design, order = sample.design, sample.design.regressors
     if sample.ledger.used < len(order) and not sample.repeats_rows:
         raise RegressError(
@@ -35,15 +35,19 @@ def judge(sample: Sample, *others: Ints) -> Conditioned:
             " Use fewer regressors, or fit(on_collinear='ridge')."
         )
 
-    def attempt(order: Ints) -> Conditioned:
-        # Without an intercept, a last sweep asks whether the regressors span a constant anyway.
-        probe = [] if design.formula.intercept else [np.append(order, 0)]
-        return condition(sample, [np.append(order, design.response), *others, *probe])
+    def attempt(controls: Ints) -> Conditioned:
+        order = np.append(controls, design.endogenous)
+        orders = [np.append(order, design.response)]
+        if design.formula.endogenous:
+            orders.append(np.append(controls, design.instruments))
+        if not design.formula.intercept:  # do the regressors span a constant anyway?
+            orders.append(np.append(order, 0))
+        return condition(sample, orders)
 
-    conditioned = attempt(order)
-    if design.levels and not others and (found := dependencies(conditioned)):
-        better = coarser_last(order, found, design)
-        if (better != order).any():
+    conditioned = attempt(design.exogenous)
+    if design.levels and (found := dependencies(conditioned)):
+        better = coarser_last(design.exogenous, found, design)
+        if (better != design.exogenous).any():
             return attempt(better)
     return conditioned
 

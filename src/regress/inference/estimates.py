@@ -141,7 +141,7 @@ class Estimates(Tabular):
         triangle = np.linalg.qr(self.combine(matrix)[1].T, mode="r")
         inverse = linalg.lapack.dtrtri(triangle)[0].T
         values, gradient = self.combine(inverse @ matrix)
-        distances, roots = values - inverse @ targets, self.variance.roots(gradient)
+        distances, roots = values - inverse @ targets, self.variance.joint_roots(gradient)
         if not np.isfinite(roots).all():
             raise self._untestable(len(rows))
         vectors, spreads, _ = np.linalg.svd(roots, full_matrices=False)

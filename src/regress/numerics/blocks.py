@@ -33,13 +33,17 @@ class Block:
     """A matrix whose dummies stay codes, so that their products are group sums."""
 
     dense: Floats  # column-major
-    at: Ints  # the place of each dense column
+    at: Ints  # the place of each dense column; any that has no place is zero
     width: int
     dummies: tuple[Dummies, ...] = ()
 
     @classmethod
     def of(cls, array: Floats) -> "Block":
         return cls(array, np.arange(array.shape[1]), array.shape[1])
+
+    @property
+    def _is_plain(self) -> bool:
+        return len(self.at) == self.width and not self.dummies
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -55,18 +59,18 @@ class Block:
         return product.T
 
     def to_array(self) -> Floats:
-        if not self.dummies:
+        if self._is_plain:
             return self.dense
         array = np.zeros((len(self), self.width + 1), order="F")
         array[:, self.at] = self.dense
         for part in self.dummies:
             entries = 1 if part.values is None else part.values
-            array[np.arange(len(self)), part.columns[part.codes]] = entries
+            array[np.arange(len(self)), part.columns[part.codes]] += entries
         return array[:, :-1]
 
     def with_columns(self, columns: Ints, values: Floats) -> "Block":
         """The block with some columns overwritten. It takes over this block's memory."""
-        if not self.dummies:
+        if self._is_plain:
             self.dense[:, columns] = values
             return self
         stay = ~np.isin(self.at, columns)

@@ -16,7 +16,12 @@ def t_critical(alpha: float, df: Floats | float) -> Floats:
     """The half-width, in standard errors, of an interval that misses with probability `alpha`."""
     if not 0 < alpha < 1:
         raise RegressError(f"alpha={alpha} must lie between 0 and 1: 0.05 gives a 95% interval.")
-    return np.where(np.isinf(df), -special.ndtri(alpha / 2), -special.stdtrit(df, alpha / 2))
+    # The quantile is slow, and most often all the degrees of freedom are the same.
+    distinct, places = np.unique(df, return_inverse=True)
+    quantiles = np.where(
+        np.isinf(distinct), special.ndtri(alpha / 2), special.stdtrit(distinct, alpha / 2)
+    )
+    return -quantiles[places].reshape(np.shape(df))
 
 
 def chi2_pvalue(statistic: float, df: float) -> float:
