@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from regress.covariance.base import Covariance
 from regress.covariance.classical import Classical
@@ -17,6 +18,7 @@ from regress.estimation.conditioning import Conditioned
 from regress.estimation.fit import Fit
 from regress.estimation.least_squares import assemble, judge, least_squares
 from regress.estimation.projection import Projection
+from regress.inference.estimates import Estimates, UntestableError
 from regress.numerics import Floats
 
 METHODS = ("2SLS", "LIML", "GMM")
@@ -33,10 +35,34 @@ class InstrumentedFit(Fit):
         found = (*self.dependencies, *self.projection.redundant)
         return {self.design.names[d.column]: d.in_words(self.design) for d in found}
 
+    @property
+    def endogenous(self) -> dict[str, int]:
+        """The column of each endogenous regressor that was not omitted."""
+        kept = self.solution.kept[self.projection.controls.shape[1] :]
+        return {self.design.names[j]: int(j) for j in kept}
+
+    def working(self, raw: Floats) -> Floats:
+        """A combination of raw columns as one of working columns, but for multiples of controls."""
+        own = np.append(self.design.endogenous, self.design.response)
+        combination = np.zeros(len(raw))
+        triangle = self.solution.basis.matrix[np.ix_(own, own)]
+        combination[own] = linalg.solve_triangular(triangle, raw[own])
+        return combination
+
     def scores_of(self, residual: Floats, columns: Floats) -> Scores:
         """The scores of another regression on the same rows, whose `columns` are orthonormal."""
         ssr = max(float(residual @ self.conditioned.gram @ residual), 0)
         return replace(self.scores, residual=residual, whitener=columns, ssr=ssr)
+
+    def auxiliary(
+        self, target: Floats, given: Floats, tested: Floats, covariance: Covariance
+    ) -> Estimates:
+        """The coefficients of `tested` in the regression of `target` on it and on `given`."""
+        columns, size = np.hstack([given, tested]), given.shape[1]
+        values = target @ self.conditioned.gram @ columns
+        variance = covariance.variance(self.scores_of(target - columns @ values, columns))
+        names = [f"c{j}" for j in range(tested.shape[1])]
+        return Estimates(names, values[size:], np.eye(len(values))[size:], variance)
 
     def moment_root(self, residual: Floats, covariance: Covariance) -> Floats:
         """L, where LL' is the covariance of the instruments' products with this residual.
@@ -45,16 +71,14 @@ class InstrumentedFit(Fit):
         """
         scores = self.scores_of(residual, self.projection.instruments)
         if isinstance(covariance, Classical):
-            # Each absorbed effect takes an observation's worth of the residuals' variance.
-            free = scores.df_resid + scores.rank
-            return np.eye(scores.rank) * (scores.ssr / free) ** 0.5
+            return np.eye(scores.rank) * (scores.ssr / scores.nobs) ** 0.5
         return _uncorrected(covariance).variance(scores).root
 
 
 def instrumental_variables(sample: Sample, method: str, covariance: Covariance) -> InstrumentedFit:
     """Only GMM looks at the `covariance`."""
     design = sample.design
-    conditioned = judge(sample, np.concatenate([design.exogenous, design.instruments]))
+    conditioned = judge(sample)
     projection = Projection.of(conditioned)
     fit = k_class(conditioned, projection, "LIML" if method == "LIML" else "2SLS")
     if fit.scores.df_resid <= projection.spare.shape[1]:
@@ -76,8 +100,7 @@ def k_class(conditioned: Conditioned, projection: Projection, method: str) -> In
     """Solve X'(I - κM)(y - Xb) = 0 (Theil 1961), which the canonical variates make diagonal."""
     gram, cosines = conditioned.gram, projection.cosines
     regressors, size = projection.regressors, projection.controls.shape[1]
-    ordinary = gram[-1] @ regressors
-    residual = np.eye(len(gram))[-1] - regressors @ ordinary
+    residual = projection.residual
     moments = residual @ gram @ projection.excluded
     least = 0.0  # 1 - 1/κ: the least share of any residual that the instruments explain
     is_perfect = len(gram) - 1 in conditioned.sweeps[0].dependent
@@ -88,7 +111,8 @@ def k_class(conditioned: Conditioned, projection: Projection, method: str) -> In
         if least > cosines[-1] ** 2 * (1 - 1e-12):
             raise RegressError("LIML has no finite estimate on these data. Use method='2sls'.")
     gaps = cosines**2 - least
-    values = ordinary + np.append(np.zeros(size), cosines * moments[: len(cosines)] / gaps)
+    values = gram[-1] @ regressors
+    values[size:] += cosines * moments[: len(cosines)] / gaps
     spreads = np.append(np.ones(size), np.sqrt((1 - least) / gaps))
     projected = projection.instruments[:, : len(values)] * np.append(np.ones(size), cosines)
     fit = _assembled(
@@ -127,7 +151,7 @@ def inverse_root(root: Floats, scale: float) -> Floats:
     """The right inverse of the root of some moments' covariance; `scale` is its classical size."""
     left, spreads, right = np.linalg.svd(root, full_matrices=False)
     if (spreads > NEGLIGIBLE * scale**0.5).sum() < len(root):
-        raise RegressError(
+        raise UntestableError(
             f"The covariance has too little rank to weigh {count(len(root), 'moment')} of the "
             "instruments. Use fewer instruments, more clusters or another covariance."
         )

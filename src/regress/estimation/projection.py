@@ -26,6 +26,7 @@ class Projection:
     endogenous: Floats
     excluded: Floats
     cosines: Floats
+    residual: Floats  # of the response in least squares
     redundant: Sequence[Dependency]  # instruments that add nothing to those before them
 
     @classmethod
@@ -51,7 +52,8 @@ class Projection:
                 f"{'a combination of ' * (len(cosines) > 1)}{names}, so the model is not "
                 "identified. Add an instrument that moves it."
             )
-        return cls(controls, endogenous @ right.T, excluded @ left, cosines, redundant)
+        residual = identity[-1] - identity[:, kept] @ inverse @ (gram[-1, kept] @ inverse)
+        return cls(controls, endogenous @ right.T, excluded @ left, cosines, residual, redundant)
 
     @property
     def regressors(self) -> Floats:

@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from regress.covariance.base import Covariance
+from regress.diagnostics.anderson_rubin import confidence_set
+from regress.diagnostics.strength import Strength
+from regress.errors import listing
 from regress.estimation.goodness import Goodness
-from regress.inference.estimates import Estimates
+from regress.estimation.instruments import InstrumentedFit
+from regress.inference.estimates import Estimates, UntestableError
 from regress.reporting.notes import about_covariance, about_fit
 from regress.tables import Cell, Number, Table
 
 
-def summarise(goodness: Goodness, coefficients: Estimates, alpha: float) -> Table:
+def summarise(
+    goodness: Goodness, coefficients: Estimates, alpha: float, covariance: Covariance | None = None
+) -> Table:
     fit, table = goodness.fit, coefficients.as_table(alpha)
     spec, ledger = fit.sample.spec, fit.sample.ledger
     facts: list[tuple[str, Cell]] = [
@@ -31,6 +38,8 @@ def summarise(goodness: Goodness, coefficients: Estimates, alpha: float) -> Tabl
         test = goodness.overall
         facts.append(("All slopes zero", test.evidence if test.df_num else test.distribution))
     notes = [*about_fit(fit), *about_covariance(fit, coefficients)]
+    if isinstance(fit, InstrumentedFit) and covariance:
+        _add_instruments(fit, covariance, alpha, facts, notes)
     if ledger.dropped:
         notes.insert(
             0, f"Used {ledger.used:,} of {ledger.total:,} rows. Dropped: {ledger.reasons}."
@@ -41,6 +50,36 @@ def summarise(goodness: Goodness, coefficients: Estimates, alpha: float) -> Tabl
     ]
     title = f"{fit.method}: {' '.join(spec.formula.text.split())}"
     return replace(table, title=title, sections=[rows], facts=facts, notes=notes)
+
+
+def _add_instruments(
+    fit: InstrumentedFit,
+    covariance: Covariance,
+    alpha: float,
+    facts: list[tuple[str, Cell]],
+    notes: list[str],
+) -> None:
+    strength, names = Strength(fit, covariance), list(fit.endogenous)
+    if fit.method == "LIML":
+        facts.append(("Kappa", f"{fit.kappa:.6f}"))
+    for name, test in strength.f_tests.items():
+        evidence = test.evidence if test.df_denom else test.distribution
+        facts.append(("First stage", f"{name}: {evidence}"))
+    facts += strength.facts()
+    if not strength.is_weak:
+        return
+    advice = "anderson_rubin() tests them in a way that stays valid"
+    if len(names) == 1:
+        advice = "The Anderson-Rubin set stays valid"
+        try:
+            found = str(confidence_set(fit, covariance, alpha))
+        except UntestableError:
+            found, advice = "not available", "Use fewer instruments or more clusters"
+        facts.append((f"Anderson-Rubin {100 * (1 - alpha):g}%", f"{names[0]}: {found}"))
+    notes.append(
+        f"With weak instruments, the estimates, tests and intervals of {listing(names)} can "
+        f"mislead. {advice}."
+    )
 
 
 def _share(value: float) -> str:

@@ -1,0 +1,177 @@
+"""Anderson and Rubin's (1949) test, whose size does not depend on the instruments' strength."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from regress.covariance.base import Covariance
+from regress.diagnostics.exogeneity import refuse_perfect
+from regress.errors import RegressError, listing
+from regress.estimation.instruments import InstrumentedFit
+from regress.inference.estimates import Estimates
+from regress.inference.names import Names
+from regress.inference.tests import Test
+from regress.numerics import Floats
+from regress.numerics.distributions import t_critical
+from regress.tables import Number, Table
+
+PROBES = 64  # further values tried where the set has no closed form
+
+
+@dataclass(frozen=True, repr=False)
+class ConfidenceSet:
+    """Closed intervals, in order. There may be none, and the outer ones may have no end."""
+
+    intervals: tuple[tuple[float, float], ...]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.intervals
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.intervals).all())
+
+    def __contains__(self, value: float) -> bool:
+        return any(low <= value <= high for low, high in self.intervals)
+
+    def __repr__(self) -> str:
+        pieces = (
+            f"{'(['[low > -np.inf]}{Number(low)}, {Number(high)}{')]'[high < np.inf]}"
+            for low, high in self.intervals
+        )
+        return " and ".join(pieces) or "empty"
+
+
+@dataclass(frozen=True, repr=False)
+class AndersonRubin(Test):
+    """The test, with the values that it does not reject if there is one endogenous regressor."""
+
+    confidence_set: ConfidenceSet | None = field(default=None, kw_only=True)
+    alpha: float = field(default=0.05, kw_only=True)
+
+    def as_table(self) -> Table:
+        table = super().as_table()
+        if self.confidence_set is None:
+            return table
+        fact = (f"{100 * (1 - self.alpha):g}% confidence set", str(self.confidence_set))
+        return replace(table, facts=[*table.facts, fact])
+
+
+def anderson_rubin(
+    fit: InstrumentedFit, covariance: Covariance, value: Any, alpha: float
+) -> AndersonRubin:
+    t_critical(alpha, 1)  # refuses a bad alpha
+    refuse_perfect(fit)
+    names, columns = list(fit.endogenous), list(fit.endogenous.values())
+    values = _hypothesis(value, names)
+    raw = np.eye(fit.design.width)[-1]
+    raw[columns] = -values
+    test = _reduced_form(fit, covariance, fit.working(raw)).wald_test()
+    null = ", ".join(f"{name} = {own:g}" for name, own in zip(names, values, strict=True))
+    found = confidence_set(fit, covariance, alpha) if len(columns) == 1 else None
+    test = replace(test, title="Anderson-Rubin test", null=null)
+    if found is not None and found.is_empty:
+        why = "Every value is rejected, which is evidence against the instruments' validity."
+        test = replace(test, notes=(*test.notes, why))
+    return AndersonRubin(**vars(test), confidence_set=found, alpha=alpha)
+
+
+def confidence_set(fit: InstrumentedFit, covariance: Covariance, alpha: float) -> ConfidenceSet:
+    """The values of the one endogenous coefficient that the test does not reject.
+
+    A value is an angle between the residual of least squares and the regressor, so that infinity
+    is a point like any other. The covariance is quadratic in the angle's sine and cosine, and so
+    every end of the set is an eigenvalue (compare Dufour and Taamouti 2005).
+    """
+    refuse_perfect(fit)
+    residual, regressor = fit.projection.residual, fit.projection.endogenous[:, 0]
+    plane = np.array([residual / np.sqrt(residual @ fit.conditioned.gram @ residual), -regressor])
+
+    def measured(angle: float) -> Estimates:
+        return _reduced_form(fit, covariance, np.array([np.cos(angle), np.sin(angle)]) @ plane)
+
+    start = measured(0)
+    critical = _critical_wald(start, alpha)
+
+    def margin(estimates: Estimates) -> Floats:
+        """Positive definite exactly where the test does not reject."""
+        root = estimates.gradient @ estimates.variance.root
+        return critical * root @ root.T - np.outer(estimates.values, estimates.values)
+
+    a, c = margin(start), margin(measured(np.pi / 2))
+    b = 2 * margin(measured(np.pi / 4)) - a - c
+
+    def quadratic(angle: float) -> Floats:
+        cos, sin = np.cos(angle), np.sin(angle)
+        return a * cos**2 + b * cos * sin + c * sin**2  # type: ignore[no-any-return]
+
+    def direct(angle: float) -> Floats:
+        return margin(measured(angle))
+
+    zero, unit = np.zeros_like(a), np.eye(len(a)) * np.abs([a, c]).max()
+    roots = scipy.linalg.eigvals(
+        np.block([[zero, unit], [-a, -b]]), np.block([[unit, zero], [zero, c]])
+    )
+    ends = np.sort(np.append(np.arctan(roots[np.isfinite(roots)].real), [-np.pi / 2, np.pi / 2]))
+    probes = np.append((ends[1:] + ends[:-1]) / 2, ends[[0, -1]])
+    # A repaired multi-way covariance, or a bandwidth chosen from the residuals, is not quadratic.
+    is_quadratic = np.allclose(direct(-1), quadratic(-1), rtol=0, atol=1e-9 * unit[0, 0])
+    if not is_quadratic:
+        probes = np.append(probes, np.linspace(-np.pi / 2, np.pi / 2, PROBES))
+    form = quadratic if is_quadratic else direct
+    angles = _crossings(lambda angle: np.linalg.eigvalsh(form(angle))[0], np.unique(probes))
+    column = fit.solution.kept[-1]
+    along, across = fit.solution.basis.matrix[column] @ plane.T
+    values = -(along + across * np.tan(angles)) / plane[0, -1]
+    values = np.where(np.abs(angles) < np.pi / 2, values, -np.sign(across * angles) * np.inf)
+    return ConfidenceSet(
+        tuple((low, high) for low, high in np.sort(values).reshape(-1, 2).tolist())
+    )
+
+
+def _crossings(function: Callable[[float], float], probes: Floats) -> Floats:
+    """The ends of the runs in which a function is positive."""
+    inside = {probe: function(probe) > 0 for probe in probes}
+    ends = [
+        scipy.optimize.brentq(function, low, high, xtol=1e-15)
+        for low, high in pairwise(probes)
+        if inside[low] != inside[high]
+    ]
+    return np.array(ends + [probe for probe in probes[[0, -1]] if inside[probe]])
+
+
+def _critical_wald(estimates: Estimates, alpha: float) -> float:
+    size = len(estimates.names)
+    test = estimates.wald_test()  # refuses a covariance of too little rank
+    if test.df_denom is None:
+        return float(scipy.special.chdtri(size, alpha))
+    scale, df = estimates.variance.joint(estimates.gradient, 1)
+    return float(scipy.special.fdtri(size, df, 1 - alpha) / scale)
+
+
+def _reduced_form(fit: InstrumentedFit, covariance: Covariance, target: Floats) -> Estimates:
+    return fit.auxiliary(target, fit.projection.controls, fit.projection.excluded, covariance)
+
+
+def _hypothesis(value: Any, names: list[str]) -> Floats:
+    try:
+        if isinstance(value, Mapping | pd.Series):
+            given = pd.Series(dict(value))
+            places = Names.of(given.index).get_indexer(names)
+            is_complete = len(given) == len(names) and min(places) >= 0
+            value = given.to_numpy()[places] if is_complete else np.nan
+        values = np.broadcast_to(np.asarray(value, float), len(names))
+    except (TypeError, ValueError, AttributeError):
+        values = np.array([np.nan])
+    if not np.isfinite(values).all():
+        raise RegressError(
+            f"The Anderson-Rubin test needs a finite value for each of {listing(names)} and for "
+            "nothing else. Give one number, a list or a dict."
+        )
+    return values
