@@ -1,0 +1,149 @@
+"""From a model whose data have gaps to the same model on completed data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.data.columns import gaps
+from regress.data.source import Frame, Source
+from regress.data.subset import Subset
+from regress.data_problems.predictors import Predictors
+from regress.design.sample import Sample
+from regress.design.specification import Specification
+from regress.design.variables import Evaluator
+from regress.errors import RegressError, warn
+from regress.numerics import Bools, Ints
+from regress.results import Results
+
+
+class Completion:
+    """Settles once what every imputation shares: the rows, the transforms and the equations."""
+
+    def __init__(self, model: Any, auxiliary: Sequence[str], options: Mapping[str, Any]) -> None:
+        spec: Specification = model._spec
+        source = spec.source.select(auxiliary)
+        frame = source.parts([*spec.columns, *auxiliary]).local("multiple_imputation")
+        inside = spec.subset.mask(frame) if spec.subset else None
+        if inside is not None:  # an imputed value must not move a row in or out
+            source, name = source.attach("subset", inside)
+            spec = replace(spec, subset=Subset((name,)))
+        evaluator = Evaluator(spec.scope, {})
+        offers = _offers(spec, evaluator, frame, inside)
+        spec = replace(spec, source=source, memory=evaluator.memory)
+
+        # A trial fit, with any values in the gaps, shows which rows the imputations will have.
+        while True:
+            stand_ins = {name: _cycled(gaps(frame.columns[name]), offers[name]) for name in offers}
+            filled = _filled(source.held, stand_ins)
+            self._trial = replace(model, _spec=spec.on(replace(source, held=filled))).fit(**options)
+            if not (labels := offers.keys() & self._trial._covariance.needs.columns):
+                break
+            offers = {name: own for name, own in offers.items() if name not in labels}
+
+        sample = self._trial._fit.sample
+        rows = sample.parts.local("multiple_imputation")
+        self._spec = sample.spec
+        held = sample.spec.source.held
+        self._frame = Frame({**held.columns, **source.held.columns}, held.index)
+        self._positions = np.arange(len(frame)) if rows.positions is None else rows.positions
+        self.columns = list(dict.fromkeys([*spec.scope.columns.values(), *auxiliary]))
+        predictors = Predictors(sample, self._frame, list(offers), auxiliary)
+        self._chain, self._imputed, self.notes = (
+            predictors.chain(),
+            predictors.imputed,
+            predictors.notes,
+        )
+        if sample.repeats_rows:
+            self._repeat(rows.weights.astype(np.intp))
+        self.filled = {
+            source.label(name): int(gaps(self._frame.columns[name])[self._positions].sum())
+            for name in self._imputed
+        }
+        self.complete = len(self._positions) - predictors.incomplete
+        for note in self.notes:
+            warn(note)
+
+    def fits(self, m: int, iterations: int, donors: int, seed: Any) -> Iterator[Results]:
+        """The model's fit to each of m completed data sets."""
+        model, covariance = self._trial.model, self._trial._covariance
+        for rng in np.random.default_rng(seed).spawn(m):
+            sources, takes = self._chain.draw(iterations, donors, rng), {}
+            for name, variable in self._imputed.items():
+                takes[name] = np.arange(len(self._frame))
+                takes[name][self._positions] = self._positions[sources[variable]]
+            spec = self._spec.on(Source(_filled(self._frame, takes)))
+            sample = Sample.draw(spec, covariance.needs)
+            if sample.ledger.used != len(self._positions):
+                raise RegressError(
+                    f"A term has no value in some imputed rows ({sample.ledger.reasons}). Make it "
+                    "a column of the data, so that it is imputed as a whole."
+                )
+            fit = model._estimate(sample, covariance)
+            yield Results._of(replace(model, _spec=spec), fit, covariance)
+
+    def _repeat(self, weights: Ints) -> None:
+        """A row that stands for several observations needs a value for each."""
+        times = np.ones(len(self._frame), np.intp)
+        times[self._positions] = weights
+        origin, name = np.repeat(np.arange(len(times)), times), str(self._spec.weights)
+        is_used = np.isin(origin, self._positions)
+        frame = self._frame.take(origin)
+        ones = frame.columns[name].mask(is_used, 1)
+        source, held = Source(frame).attach("weights", ones)
+        self._spec, self._frame = replace(self._spec, weights=held), source.held
+        self._positions = np.flatnonzero(is_used)
+
+
+def _offers(
+    spec: Specification, evaluator: Evaluator, frame: Frame, inside: Bools | None
+) -> dict[str, Ints]:
+    """The columns to impute, each with the rows whose value suits every term.
+
+    Transforms such as `center` learn here, from the observed values, as in an ordinary fit.
+    """
+    scope = spec.scope
+    inside = np.ones(len(frame), bool) if inside is None else inside
+    reads = {f: [scope.columns[n] for n in scope.variables[f.label]] for f in spec.formula.factors}
+    fixed = {spec.weights, spec.time, spec.unit}
+    fixed |= {scope.columns[n] for f in spec.formula.absorbed for n in scope.variables[f.label]}
+    holes = {name: gaps(frame.columns[name]) & inside for own in reads.values() for name in own}
+    usable, wanted = {name: inside & ~own for name, own in holes.items()}, []
+    for factor, names in reads.items():
+        for name in (name for name in names if holes[name].any() and not usable[name].any()):
+            raise RegressError(
+                f"{spec.source.label(name)} has no usable value to impute from. Remove it from the "
+                "formula."
+            )
+        variable = evaluator.evaluate(factor, frame, learning=True, subset=inside)
+        for flawed in (variable.missing, variable.invalid):
+            if flawed is not None and len(names) == 1 and (usable[names[0]] & ~flawed).any():
+                usable[names[0]] &= ~flawed
+        if variable.missing is not None:
+            wanted += [n for n in names if n not in fixed and (holes[n] & variable.missing).any()]
+    for factor, names in reads.items():
+        if (spec.weight_type == "frequency" or set(names) & set(wanted)) and (
+            factor.label in scope.shifted or evaluator.looks_across_rows(factor, frame)
+        ):
+            raise RegressError(
+                f"{factor.label} depends on other rows, which imputing would change. Make it a "
+                "column of the data, so that it is imputed as a whole."
+            )
+    return {name: np.flatnonzero(usable[name]) for name in wanted}
+
+
+def _cycled(missing: Bools, offers: Ints) -> Ints:
+    take = np.arange(len(missing))
+    take[missing] = np.resize(offers, np.count_nonzero(missing))
+    return take
+
+
+def _filled(frame: Frame, takes: Mapping[str, Ints]) -> Frame:
+    """Values come from other rows of the same column, so every type and level is kept."""
+    columns = dict(frame.columns)
+    for name, take in takes.items():
+        values = columns[name].array.take(take)
+        columns[name] = pd.Series(values, frame.index, values.dtype, columns[name].name, copy=False)
+    return Frame(columns, frame.index)
