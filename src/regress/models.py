@@ -33,14 +33,16 @@ class Model(Inputs):
         """Estimate the coefficients and their covariance.
 
         Args:
-            cov_type: "nonrobust", "HC0" to "HC5" or "cluster". The default is "cluster" with
-                `cluster=`, "HC1" with sampling weights, and otherwise "nonrobust".
+            cov_type: "nonrobust", "HC0" to "HC5", "cluster", "CR2", "CR3", "HAC", "DK" or "conley".
+                The default is "cluster" with `cluster=`, "HC1" with sampling weights, and
+                otherwise "nonrobust".
             cov_kwds: The covariance's options as statsmodels takes them.
             use_t: Student's t if true and the normal if false; by default, as `conventions` has it.
             cluster: A column's name, a Series or an array, or a list of them.
             conventions: "stata", or "statsmodels" for that package's small-sample choices.
             on_collinear: "drop" omits a collinear column with a warning; "raise" refuses.
-            **options: The covariance's own options.
+            **options: The covariance's own: `maxlags`, `kernel` and `bandwidth` for HAC and DK;
+                `lat`, `lon` and `cutoff_km` for Conley.
         """
         on_collinear = choose("on_collinear", on_collinear, ("drop", "raise"))
         source, covariance = configure(

@@ -80,7 +80,7 @@ class Cluster(Clustered):
             factor = adjustment * clusters / (clusters - 1) if self.use_correction else 1
             terms.append(sums @ sums.T * factor)
         meat = sum(-((-1) ** len(g)) * term for g, term in zip(groupings, terms, strict=True))
-        repaired = _repair(meat, terms[: len(self.cluster)]) if len(terms) > 1 else None
+        repaired = repair(meat, terms[: len(self.cluster)]) if len(terms) > 1 else None
         return self.sandwich(
             scores,
             meat if repaired is None else repaired,
@@ -126,7 +126,7 @@ def score_sums(scores: Scores, groupings: Sequence[Grouping]) -> list[Floats]:
     ]
 
 
-def _repair(meat: Floats, one_way: Sequence[Floats]) -> Floats | None:
+def repair(meat: Floats, one_way: Sequence[Floats]) -> Floats | None:
     """Whitened, the eigenvectors do not depend on units. Setting a variance to zero would flatter."""
     values, vectors = np.linalg.eigh(meat)
     negative = values < -1e-11 * max(term.diagonal().max() for term in one_way)

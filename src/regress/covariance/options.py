@@ -15,7 +15,7 @@ from regress.data.source import Source
 from regress.design.specification import Specification
 from regress.errors import RegressError, choose, suggest
 
-_STATSMODELS = {"groups": "cluster"}
+_STATSMODELS = {"groups": "cluster", "weights_func": "kernel"}
 
 
 class UnknownOptionError(RegressError, TypeError):

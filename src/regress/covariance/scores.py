@@ -14,6 +14,15 @@ from regress.numerics.blocks import Block
 
 
 @dataclass(frozen=True)
+class Stages:
+    """What an instrumented fit adds, as combinations of working columns."""
+
+    method: str
+    regressors: Floats  # X, with q'WX = I
+    instruments: Floats  # orthonormal, the controls among them
+
+
+@dataclass(frozen=True)
 class Scores:
     """Row i has the score wᵢ eᵢ qᵢ, where e = block @ residual and q = block @ whitener.
 
@@ -26,6 +35,7 @@ class Scores:
     nobs: int
     ssr: float
     absorber: Absorber | None = None
+    stages: Stages | None = None
 
     @property
     def sample(self) -> Sample:

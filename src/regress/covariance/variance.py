@@ -4,9 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regress.errors import RegressError
 from regress.numerics import Bools, Floats
 
 NEGLIGIBLE = 1e-7  # a standard error this far below the classical one is rounding error
+
+
+class UntestableError(RegressError):
+    """The covariance says too little about some of the restrictions."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -74,6 +74,13 @@ def gaps(values: Any) -> Bools:
     return missing.any(axis=1) if missing.ndim == 2 else missing
 
 
+def blanks(values: Any) -> Bools:
+    """The rows with empty text, which is how Stata and many exports write a missing label."""
+    if values.dtype.kind != "O" or isinstance(values, pd.Categorical):
+        return np.zeros(len(values), bool)
+    return pd.Series(values, copy=False).eq("").to_numpy(bool, na_value=False)
+
+
 def numbers_in(values: Any, name: str) -> Floats:
     """Values that must be numbers, such as a response or weights."""
     if is_numeric(values):
@@ -112,7 +119,7 @@ def refuse_disguised_numbers(levels: pd.Index, name: str, as_labels: bool = True
 
 def warn_of_lookalikes(levels: pd.Index, name: str) -> None:
     """Labels such as 'North' and 'north ' are usually one label, typed twice."""
-    if levels.dtype.kind != "O":
+    if levels.dtype.kind != "O" or len(levels) > 10_000:  # so many are identifiers, not words
         return
     spellings = defaultdict(list)
     for level in levels.tolist():
@@ -121,9 +128,4 @@ def warn_of_lookalikes(levels: pd.Index, name: str) -> None:
         warn(
             f"{name} has levels that differ only in case or outer spaces: {listing(alike)}. "
             "They count as different; merge them with .str.strip().str.lower()."
-        )
-    if "" in spellings:
-        warn(
-            f"{name} has a blank label, which counts as a level. "
-            "If it stands for a missing value, replace it with None."
         )

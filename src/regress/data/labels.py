@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import is_boolean, unbox
+from regress.data.columns import blanks, is_boolean, unbox
 from regress.errors import RegressError
 from regress.numerics import Bools, Ints
 
@@ -40,7 +40,11 @@ class Labels:
             codes, levels = pd.factorize(values)
         except TypeError as error:
             raise RegressError(f"Labels must be text, numbers or dates: {error}.") from error
-        return cls(codes, pd.Index(np.asarray(levels)) if _is_objects(levels) else pd.Index(levels))
+        levels = pd.Index(np.asarray(levels) if _is_objects(levels) else levels)
+        is_blank = blanks(levels.array)
+        return (
+            cls(codes, levels).recode(levels[~is_blank]) if is_blank.any() else cls(codes, levels)
+        )
 
     @classmethod
     def crossing(cls, parts: Sequence["Labels"]) -> "Labels":

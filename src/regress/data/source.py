@@ -1,5 +1,6 @@
 """The user's data, and the columns of it that a model holds on to."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -132,4 +133,9 @@ class Source:
 
 
 def unknown_column(name: str, names: Iterable[str]) -> RegressError:
-    return RegressError(f"The data have no column {name!r}. {suggest(name, names)}")
+    names, advice = list(names), ""
+    if any(name in re.split(r"[;,|\t]", other) for other in names):
+        advice = " If they come from a text file, read it with the right sep=."
+    elif sum(other.startswith("Unnamed: ") for other in names) > 1:
+        advice = " If their file has lines above the header, read it with skiprows=."
+    return RegressError(f"The data have no column {name!r}. {suggest(name, names)}{advice}")

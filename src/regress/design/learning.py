@@ -22,7 +22,7 @@ from regress.numerics import Floats
 # Methods whose reach across rows a test on one partition could miss.
 _ACROSS = re.compile(
     r"\.(shift|diff|pct_change|[fb]fill|interpolate|cum\w+|rank|rolling|expanding|ewm|groupby"
-    r"|duplicated|mean|median|std|var|sum|min|max|quantile|mode|nunique|count)\("
+    r"|qcut|duplicated|mean|median|std|var|sum|min|max|quantile|mode|nunique|count)\("
 )
 
 

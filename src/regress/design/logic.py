@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import as_float, gaps, is_boolean, is_numeric, unbox
+from regress.data.columns import as_float, blanks, gaps, is_boolean, is_numeric, unbox
 from regress.numerics import Bools
 
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
@@ -41,7 +41,10 @@ def is_column(value: Any, size: int) -> bool:
 
 def compare(op: ast.cmpop, left: Any, right: Any, size: int) -> Any:
     sides = [left] if isinstance(op, ast.In | ast.NotIn) else [left, right]
-    missing = [gaps(side) for side in sides if is_column(side, size)]
+    columns = [side for side in sides if is_column(side, size)]
+    missing = [gaps(column) for column in columns]
+    if not any(isinstance(side, str) and not side for side in sides):
+        missing += [blanks(column) for column in columns if column.ndim == 1]
     left, right = (
         pd.Series(side) if isinstance(side, pd.api.extensions.ExtensionArray) else side
         for side in (left, right)

@@ -71,6 +71,9 @@ class Sample:
             if len(own) == 1:
                 warn(f"{name} has only the level {own[0]!r} in the sample, so it has no contrasts.")
         groups = {name: own for name, own in census.levels.items() if isinstance(name, tuple)}
+        for grouping, own in groups.items():
+            if len(grouping) == 1:
+                warn_of_lookalikes(own, grouping[0])
         common: dict[Any, pd.Index] = {**levels, **groups}
         return cls(
             spec, design, selections.map(lambda s: s.rows.recode(common)), census, groups, filled

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from regress.covariance.variance import Variance
+from regress.covariance.variance import UntestableError, Variance
 from regress.estimation.fit import Fit
-from regress.inference.estimates import UntestableError
 from regress.inference.tests import Test
 
 

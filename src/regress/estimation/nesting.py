@@ -9,20 +9,28 @@ from regress.estimation.fit import Fit
 from regress.inference.estimates import Estimates
 from regress.numerics import Floats
 
+_NOT_NESTED = (
+    "The restricted model is not nested in this one. Call the larger model's compare_f_test with "
+    "the smaller, or name the restrictions in f_test."
+)
+
 
 def left_out(full: Fit, restricted: Fit, variance: Variance) -> Estimates:
     """Contrasts of the full model that are zero under the restricted one.
 
     Nesting is judged from the columns' span, so `x` is nested in `poly(x, 3)`.
     """
-    if full.design.formula.endogenous or restricted.design.formula.endogenous:
-        raise RegressError("Instrumented fits are not nested by their columns. Use f_test().")
     if set(full.sample.effects) != set(restricted.sample.effects):
         raise RegressError(
             "The two fits absorb different effects. Enter those that differ as C(...)."
         )
     if full.scores.nobs != restricted.scores.nobs:
         raise _different_samples(full, restricted)
+    if any(
+        fit.method not in ("OLS", "WLS") or fit.sample.spec.source.is_split
+        for fit in (full, restricted)
+    ):
+        return _by_name(full, restricted, variance)
     theirs = np.column_stack([restricted.scores.whitener, restricted.scores.residual])
 
     def cross_products(own: Rows, other: Rows) -> Floats:
@@ -45,13 +53,29 @@ def left_out(full: Fit, restricted: Fit, variance: Variance) -> Estimates:
     )
     vectors, cosines, _ = np.linalg.svd(products[:, :-1])
     if restricted.scores.rank >= full.scores.rank or cosines.min() < 1 - 1e-10:
-        raise RegressError(
-            "The restricted model is not nested in this one. Call the larger model's "
-            "compare_f_test with the smaller."
-        )
+        raise RegressError(_NOT_NESTED)
     gradient = vectors[:, len(cosines) :].T
     names = [f"c{i}" for i in range(len(gradient))]
     return Estimates(names, gradient @ products[:, -1], gradient, variance)
+
+
+def _by_name(full: Fit, restricted: Fit, variance: Variance) -> Estimates:
+    """For instrumented or transformed fits, and for rows that are not at hand."""
+    names = [fit.design.names for fit in (full, restricted)]
+    kept = {names[1][j] for j in restricted.solution.kept}
+    if not kept < {names[0][j] for j in full.solution.kept}:
+        raise RegressError(_NOT_NESTED)
+    shared = [[own.index(name) for name in kept] + [-1] for own in names]
+    moments = [
+        fit.conditioned.moments.uncentred[np.ix_(columns, columns)]
+        for fit, columns in zip((full, restricted), shared, strict=True)
+    ]
+    scale = np.sqrt(moments[0].diagonal())
+    if (np.abs(moments[0] - moments[1]) > 1e-10 * np.outer(scale, scale)).any():
+        raise _different_samples(full, restricted)
+    coefficients = full.coefficients(variance)
+    extra = [name not in kept and name not in full.omitted for name in coefficients.names]
+    return coefficients.t_test(np.eye(len(extra))[extra])
 
 
 def _different_samples(full: Fit, restricted: Fit) -> RegressError:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from regress.covariance.variance import NEGLIGIBLE, Variance
+from regress.covariance.variance import NEGLIGIBLE, UntestableError, Variance
 from regress.errors import RegressError
 from regress.inference.hypotheses import Restrictions
 from regress.inference.names import Names
@@ -17,10 +17,6 @@ from regress.inference.tests import Test, Tests
 from regress.numerics import Floats, Ints
 from regress.numerics.distributions import t_critical, t_pvalue
 from regress.tables import Cell, Number, Table, Tabular
-
-
-class UntestableError(RegressError):
-    """The covariance says too little about some of the restrictions."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)

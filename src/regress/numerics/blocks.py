@@ -58,6 +58,15 @@ class Block:
                 product += entries if part.values is None else entries * part.values
         return product.T
 
+    def take(self, rows: Ints) -> "Block":
+        dummies = tuple(
+            Dummies(
+                part.codes[rows], part.columns, None if part.values is None else part.values[rows]
+            )
+            for part in self.dummies
+        )
+        return Block(self.dense.T[:, rows].T, self.at, self.width, dummies)
+
     def to_array(self) -> Floats:
         if self._is_plain:
             return self.dense

@@ -29,7 +29,7 @@ def about_covariance(fit: Fit, coefficients: Estimates) -> list[str]:
     if len(undefined) and fit.scores.df_resid > 0:
         names = listing(coefficients.names[j] for j in undefined)
         why = (
-            "it rests on a row with leverage 1"
+            "it rests on a row or cluster with leverage 1"
             if coefficients.variance.blind is not None
             else "the residuals that bear on it sum to zero in every cluster or row, so this "
             "covariance cannot estimate its variance"

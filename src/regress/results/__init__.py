@@ -22,7 +22,7 @@ class Results(
 
     def summary(self, alpha: float = 0.05) -> Table:
         """The coefficients with their errors, tests and intervals, the fit, and any notes."""
-        return summarise(self._goodness, self._coefficients, alpha)
+        return summarise(self._goodness, self._coefficients, alpha, self._covariance)
 
     def as_table(self) -> Table:
         return self.summary()

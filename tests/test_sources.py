@@ -1,0 +1,122 @@
+"""polars, Arrow, and frames read from files as people save them."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from support import blank, close, make_data, refused, same_fit, warned
+
+import regress as rg
+
+FORMULA = "y ~ x + log(z) + g + C(b) + C(year) + I(g == 'a'):w"
+
+
+@pytest.fixture
+def data():
+    frame = blank(blank(make_data(200), "x", [3, 9]), "g", [5])
+    return frame.assign(year=blank(frame, "year", [11]).year.astype("Int64"))
+
+
+KINDS = {
+    "polars": pl.from_pandas,
+    "lazy": lambda frame: pl.from_pandas(frame).lazy().filter(pl.col("w") > 0),
+    "categorical": lambda frame: pl.from_pandas(frame).with_columns(
+        pl.col("g").cast(pl.Categorical)
+    ),
+    "enum": lambda frame: pl.from_pandas(frame).with_columns(
+        pl.col("g").cast(pl.Enum(list("abc")))
+    ),
+    "decimal": lambda frame: pl.from_pandas(frame).with_columns(
+        pl.col("z").cast(pl.Decimal(20, 10))
+    ),
+    "arrow": pa.Table.from_pandas,
+    "chunks": lambda frame: pa.concat_tables(
+        pa.Table.from_pandas(frame).slice(i, 50) for i in range(0, 200, 50)
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_frames_give_the_pandas_fit(data, kind):
+    other = KINDS[kind](data)
+    fit, expected = (
+        rg.ols(FORMULA, d, "firm != 3", weights="w").fit(cluster="firm") for d in (other, data)
+    )
+    assert list(fit.params.index) == list(expected.params.index)
+    assert fit.sample == expected.sample
+    same_fit(fit, expected)
+    close(fit.predict(other).dropna(), expected.predict(data).dropna())
+    same_fit(pickle.loads(pickle.dumps(fit)).with_cov("HC1"), expected.with_cov("HC1"))
+
+
+def test_a_lazy_frame_computes_only_the_models_columns(data):
+    lazy = pl.from_pandas(data).lazy().with_columns(broken=pl.col("g").cast(pl.Int64, strict=True))
+    same_fit(rg.ols("y ~ x", lazy).fit(cluster="firm"), rg.ols("y ~ x", data).fit(cluster="firm"))
+
+
+def test_polars_series_serve_as_columns(data):
+    frame = pl.from_pandas(data)
+    fit = rg.ols("y ~ x", frame, frame["z"] > 2, weights=frame["w"]).fit(cluster=frame["g"])
+    same_fit(fit, rg.ols("y ~ x", data, data.z > 2, weights="w").fit(cluster="g"))
+
+
+def test_an_unknown_column_or_kind_of_data(data):
+    with refused("'year'"):
+        rg.ols("y ~ yaer", pl.from_pandas(data))
+    with refused("pandas", "ndarray"):
+        rg.ols("y ~ x", np.ones((3, 2)))
+
+
+def saved(frame, write, read):
+    write(frame, buffer := io.BytesIO())
+    buffer.seek(0)
+    return read(buffer)
+
+
+@pytest.mark.parametrize(
+    ("write", "read"),
+    [
+        (pd.DataFrame.to_csv, pd.read_csv),
+        (pd.DataFrame.to_csv, lambda file: pd.read_csv(file, dtype_backend="pyarrow")),
+        (pd.DataFrame.to_csv, lambda file: pd.read_csv(file, dtype_backend="numpy_nullable")),
+        (pd.DataFrame.to_excel, pd.read_excel),
+        (pd.DataFrame.to_parquet, pd.read_parquet),
+        (lambda frame, file: frame.astype({"g": "category"}).to_stata(file), pd.read_stata),
+    ],
+)
+def test_files_give_the_clean_result(data, write, read):
+    same_fit(rg.ols(FORMULA, saved(data, write, read)).fit(), rg.ols(FORMULA, data).fit())
+
+
+def test_statas_empty_strings_are_missing(data):
+    frame = saved(data, pd.DataFrame.to_stata, pd.read_stata)
+    same_fit(rg.ols(FORMULA, frame).fit(), rg.ols(FORMULA, data).fit())
+    same_fit(rg.ols("y ~ x", frame).fit(cluster="g"), rg.ols("y ~ x", data).fit(cluster="g"))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"sep": ";"}, "sep="), ({"decimal": ","}, "decimal="), ({"na_rep": "."}, "na_values=")],
+)
+def test_a_misread_file_is_named_as_such(data, options, words):
+    frame = saved(data, lambda frame, file: frame.to_csv(file, index=False, **options), pd.read_csv)
+    with refused(words):
+        rg.ols(FORMULA, frame).fit()
+
+
+def test_a_title_above_the_header(data):
+    frame = pd.read_csv(io.StringIO("Survey of firms,,,,,,,\n" + data.to_csv(index=False)))
+    with refused("skiprows="):
+        rg.ols(FORMULA, frame)
+
+
+def test_labels_typed_twice_among_clusters_or_effects(data):
+    data["g"] = data.g.mask((data.g == "a") & data.b, "A ")
+    with warned("'A '"):
+        rg.ols("y ~ x | g", data).fit()
+    with warned("'A '"):
+        rg.ols("y ~ x", data).fit(cluster="g")
