@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from regress.covariance.base import Covariance
-from regress.covariance.options import configure
 from regress.design.sample import Sample
+from regress.design.scope import caller
 from regress.design.specification import Specification
-from regress.errors import RegressError, choose, warn
+from regress.errors import RegressError, choose
 from regress.estimation.fit import Fit
 from regress.estimation.instruments import METHODS, instrumental_variables
-from regress.models import Model, caller
-from regress.reporting.notes import about_fit
+from regress.models import Model
 from regress.results import Results
 
 
@@ -44,17 +43,7 @@ class InstrumentedModel(Model):
             cov_type = "HC1"
         if str(options.get("on_collinear")).casefold() == "ridge":
             raise RegressError("Ridge takes no instruments. Use on_collinear='drop' or 'raise'.")
-        model = replace(self, _method=method)
-        if hasattr(Model, "_estimate"):
-            return Model.fit(model, cov_type, cov_kwds, use_t, **options)
-        on_collinear = options.pop("on_collinear", "drop")
-        source, covariance = configure(self._spec, cov_type, cov_kwds, use_t=use_t, **options)
-        fit = model._estimate(Sample.draw(self._spec.on(source), covariance.needs), covariance)
-        if fit.omitted and on_collinear == "raise":
-            raise RegressError(f"The regressors are collinear: {'; '.join(fit.omitted.values())}.")
-        for note in about_fit(fit):
-            warn(note)
-        return Results._of(model, fit, covariance)
+        return Model.fit(replace(self, _method=method), cov_type, cov_kwds, use_t, **options)
 
     def _estimate(self, sample: Sample, covariance: Covariance) -> Fit:
         return instrumental_variables(sample, self._method, covariance)

@@ -1,5 +1,6 @@
 """Anderson and Rubin's (1949) test, whose size does not depend on the instruments' strength."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -20,7 +21,7 @@ from regress.numerics import Floats
 from regress.numerics.distributions import t_critical
 from regress.tables import Number, Table
 
-PROBES = 64  # further values tried where the set has no closed form
+GRID = np.linspace(-np.pi / 2, np.pi / 2, 65)  # searched where the set has no closed form
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,47 +97,67 @@ def confidence_set(fit: InstrumentedFit, covariance: Covariance, alpha: float) -
     def measured(angle: float) -> Estimates:
         return _reduced_form(fit, covariance, np.array([np.cos(angle), np.sin(angle)]) @ plane)
 
-    start = measured(0)
-    critical = _critical_wald(start, alpha)
+    known = [measured(angle) for angle in (0, np.pi / 4, np.pi / 2, -1)]
+    critical, size = _critical_wald(known[0], alpha), len(known[0].names)
 
     def margin(estimates: Estimates) -> Floats:
         """Positive definite exactly where the test does not reject."""
-        root = estimates.gradient @ estimates.variance.root
+        root = estimates.variance.root[-size:]
         return critical * root @ root.T - np.outer(estimates.values, estimates.values)
 
-    a, c = margin(start), margin(measured(np.pi / 2))
-    b = 2 * margin(measured(np.pi / 4)) - a - c
-
-    def quadratic(angle: float) -> Floats:
-        cos, sin = np.cos(angle), np.sin(angle)
-        return a * cos**2 + b * cos * sin + c * sin**2  # type: ignore[no-any-return]
-
-    def direct(angle: float) -> Floats:
-        return margin(measured(angle))
-
-    zero, unit = np.zeros_like(a), np.eye(len(a)) * np.abs([a, c]).max()
-    roots = scipy.linalg.eigvals(
-        np.block([[zero, unit], [-a, -b]]), np.block([[unit, zero], [zero, c]])
-    )
-    ends = np.sort(np.append(np.arctan(roots[np.isfinite(roots)].real), [-np.pi / 2, np.pi / 2]))
+    quadratic = _Quadratic.through(*map(margin, known[:3]))
+    ends = np.sort(np.append(quadratic.singular_angles(), [-np.pi / 2, np.pi / 2]))
     probes = np.append((ends[1:] + ends[:-1]) / 2, ends[[0, -1]])
-    # A repaired multi-way covariance, or a bandwidth chosen from the residuals, is not quadratic.
-    is_quadratic = np.allclose(direct(-1), quadratic(-1), rtol=0, atol=1e-9 * unit[0, 0])
-    if not is_quadratic:
-        probes = np.append(probes, np.linspace(-np.pi / 2, np.pi / 2, PROBES))
-    form = quadratic if is_quadratic else direct
-    angles = _crossings(lambda angle: np.linalg.eigvalsh(form(angle))[0], np.unique(probes))
-    column = fit.solution.kept[-1]
-    along, across = fit.solution.basis.matrix[column] @ plane.T
-    values = -(along + across * np.tan(angles)) / plane[0, -1]
-    values = np.where(np.abs(angles) < np.pi / 2, values, -np.sign(across * angles) * np.inf)
-    return ConfidenceSet(
-        tuple((low, high) for low, high in np.sort(values).reshape(-1, 2).tolist())
+    if _is_quadratic([own.variance.root @ own.variance.root.T for own in known]):
+        angles = _positive_runs(quadratic, probes)
+    else:
+        angles = _positive_runs(lambda angle: margin(measured(angle)), np.append(probes, GRID))
+    along, across = plane @ fit.solution.basis.matrix[fit.solution.kept[-1]]
+    tangents = np.where(np.abs(angles) < np.pi / 2, np.tan(angles), np.copysign(np.inf, angles))
+    values = np.sort(-(along + across * tangents) / plane[0, -1])
+    return ConfidenceSet(tuple((low, high) for low, high in values.reshape(-1, 2).tolist()))
+
+
+@dataclass(frozen=True)
+class _Quadratic:
+    """A cos² + B cos sin + C sin², for symmetric matrices."""
+
+    a: Floats
+    b: Floats
+    c: Floats
+
+    @classmethod
+    def through(cls, at_0: Floats, at_45: Floats, at_90: Floats) -> "_Quadratic":
+        return cls(at_0, 2 * at_45 - at_0 - at_90, at_90)
+
+    def __call__(self, angle: float) -> Floats:
+        cos, sin = math.cos(angle), math.sin(angle)
+        return self.a * cos**2 + self.b * cos * sin + self.c * sin**2
+
+    def singular_angles(self) -> Floats:
+        """All of them, among others: rounding can make a real root complex, so none is left out."""
+        zero, unit = np.zeros_like(self.a), np.eye(len(self.a)) * np.abs([self.a, self.c]).max()
+        roots = scipy.linalg.eigvals(
+            np.block([[zero, unit], [-self.a, -self.b]]), np.block([[unit, zero], [zero, self.c]])
+        )
+        return np.arctan(roots[np.isfinite(roots)].real)
+
+
+def _is_quadratic(meats: list[Floats]) -> bool:
+    """Not if a bandwidth follows the residuals, or if the meat needs a repair at some angle."""
+    quadratic, rounding = _Quadratic.through(*meats[:3]), 1e-9 * np.abs(meats).max()
+    return np.abs(quadratic(-1) - meats[3]).max() <= rounding and all(
+        np.linalg.eigvalsh(quadratic(angle))[0] > -rounding for angle in GRID[::4]
     )
 
 
-def _crossings(function: Callable[[float], float], probes: Floats) -> Floats:
-    """The ends of the runs in which a function is positive."""
+def _positive_runs(matrix: Callable[[float], Floats], probes: Floats) -> Floats:
+    """The ends of the runs of angles in which a matrix is positive definite."""
+
+    def function(angle: float) -> float:
+        return float(np.linalg.eigvalsh(matrix(angle))[0])
+
+    probes = np.unique(probes)
     inside = {probe: function(probe) > 0 for probe in probes}
     ends = [
         scipy.optimize.brentq(function, low, high, xtol=1e-15)

@@ -6,10 +6,10 @@ import numpy as np
 
 from regress.covariance.base import Covariance
 from regress.covariance.classical import Classical
+from regress.covariance.variance import UntestableError
 from regress.diagnostics.strength import EXACT
 from regress.errors import RegressError, listing
 from regress.estimation.instruments import InstrumentedFit, inverse_root, k_class
-from regress.inference.estimates import UntestableError
 from regress.inference.tests import Test
 from regress.numerics.distributions import chi2_pvalue
 from regress.tables import Number

@@ -9,8 +9,9 @@ from scipy import special
 
 from regress.covariance.base import Covariance
 from regress.covariance.classical import Classical
+from regress.covariance.variance import UntestableError
 from regress.estimation.instruments import InstrumentedFit, inverse_root
-from regress.inference.estimates import Estimates, UntestableError
+from regress.inference.estimates import Estimates
 from regress.inference.names import Names
 from regress.inference.tests import Test
 from regress.numerics import Floats
@@ -86,7 +87,8 @@ class Strength(Tabular):
         projection = self._fit.projection
         if len(self._stages) == 1:
             return next(iter(self.f_tests.values())).statistic
-        stage = self._fit.auxiliary(projection.endogenous[:, -1], *self._split, self._covariance)
+        given, tested = self._split
+        stage = self._fit.auxiliary(projection.endogenous[:, -1], given, tested, self._covariance)
         return self._f_test("", stage).statistic * len(stage.names) / projection.excluded.shape[1]
 
     @property

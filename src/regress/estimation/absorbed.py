@@ -9,7 +9,7 @@ import pandas as pd
 from regress.data.labels import find, in_order
 from regress.errors import RegressError, suggest
 from regress.estimation.fit import Fit
-from regress.numerics import Ints
+from regress.numerics import Floats, Ints
 from regress.numerics.absorb import Absorber
 from regress.tables import Table, Tabular
 
@@ -31,7 +31,7 @@ class FixedEffects(Tabular, Mapping[str, pd.Series]):
             np.arange(len(own)) if effect in sample.census.declared else _order(own)
             for effect, own in zip(sample.effects, levels, strict=True)
         ]
-        values = [
+        values: list[Floats] = [
             (scores.residual @ table)[order]
             for table, order in zip(scores.matrix.effects, orders, strict=True)
         ]

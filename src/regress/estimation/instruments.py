@@ -10,16 +10,17 @@ from regress.covariance.base import Covariance
 from regress.covariance.classical import Classical
 from regress.covariance.cluster import Cluster, Clustered
 from regress.covariance.heteroskedastic import Heteroskedastic
-from regress.covariance.scores import Scores
-from regress.covariance.variance import NEGLIGIBLE
+from regress.covariance.scores import Scores, Stages
+from regress.covariance.variance import NEGLIGIBLE, UntestableError
 from regress.design.sample import Sample
 from regress.errors import RegressError, count
 from regress.estimation.conditioning import Conditioned
 from regress.estimation.fit import Fit
 from regress.estimation.least_squares import assemble, judge, least_squares
 from regress.estimation.projection import Projection
-from regress.inference.estimates import Estimates, UntestableError
+from regress.inference.estimates import Estimates
 from regress.numerics import Floats
+from regress.tables import Cell
 
 METHODS = ("2SLS", "LIML", "GMM")
 
@@ -41,6 +42,12 @@ class InstrumentedFit(Fit):
         kept = self.solution.kept[self.projection.controls.shape[1] :]
         return {self.design.names[j]: int(j) for j in kept}
 
+    @property
+    def facts(self) -> list[tuple[str, Cell]]:
+        if self.weighting:
+            return [("Weight matrix", self.weighting.name)]
+        return [("Kappa", f"{self.kappa:.6f}")] if self.method == "LIML" else []
+
     def working(self, raw: Floats) -> Floats:
         """A combination of raw columns as one of working columns, but for multiples of controls."""
         own = np.append(self.design.endogenous, self.design.response)
@@ -52,7 +59,7 @@ class InstrumentedFit(Fit):
     def scores_of(self, residual: Floats, columns: Floats) -> Scores:
         """The scores of another regression on the same rows, whose `columns` are orthonormal."""
         ssr = max(float(residual @ self.conditioned.gram @ residual), 0)
-        return replace(self.scores, residual=residual, whitener=columns, ssr=ssr)
+        return replace(self.scores, residual=residual, whitener=columns, ssr=ssr, stages=None)
 
     def auxiliary(
         self, target: Floats, given: Floats, tested: Floats, covariance: Covariance
@@ -77,7 +84,6 @@ class InstrumentedFit(Fit):
 
 def instrumental_variables(sample: Sample, method: str, covariance: Covariance) -> InstrumentedFit:
     """Only GMM looks at the `covariance`."""
-    design = sample.design
     conditioned = judge(sample)
     projection = Projection.of(conditioned)
     fit = k_class(conditioned, projection, "LIML" if method == "LIML" else "2SLS")
@@ -170,6 +176,7 @@ def _assembled(
     kept = conditioned.sweeps[0].kept[: bread.shape[1]]
     fit = assemble(method, conditioned, gamma[kept], bread[kept], whitener)
     parts = {field.name: getattr(fit, field.name) for field in fields(fit)}
+    parts["scores"] = replace(fit.scores, stages=Stages(method, bread, projection.instruments))
     return InstrumentedFit(**parts, projection=projection)
 
 

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regress.covariance.base import Covariance
+from regress.covariance.variance import UntestableError
 from regress.diagnostics.anderson_rubin import confidence_set
 from regress.diagnostics.strength import Strength
 from regress.errors import listing
 from regress.estimation.goodness import Goodness
 from regress.estimation.instruments import InstrumentedFit
-from regress.inference.estimates import Estimates, UntestableError
+from regress.inference.estimates import Estimates
 from regress.reporting.notes import about_covariance, about_fit
 from regress.tables import Cell, Number, Table
 
 
 def summarise(
-    goodness: Goodness, coefficients: Estimates, alpha: float, covariance: Covariance | None = None
+    goodness: Goodness, coefficients: Estimates, alpha: float, covariance: Covariance
 ) -> Table:
     fit, table = goodness.fit, coefficients.as_table(alpha)
     spec, ledger = fit.sample.spec, fit.sample.ledger
@@ -33,12 +34,12 @@ def summarise(
         ]
     if spec.weights:
         facts.append(("Weights", f"{spec.source.label(spec.weights)} ({spec.weight_type})"))
-    facts += table.facts
+    facts += [*fit.facts, *table.facts]
     if goodness.df_model:
         test = goodness.overall
         facts.append(("All slopes zero", test.evidence if test.df_num else test.distribution))
     notes = [*about_fit(fit), *about_covariance(fit, coefficients)]
-    if isinstance(fit, InstrumentedFit) and covariance:
+    if isinstance(fit, InstrumentedFit):
         _add_instruments(fit, covariance, alpha, facts, notes)
     if ledger.dropped:
         notes.insert(
@@ -60,8 +61,6 @@ def _add_instruments(
     notes: list[str],
 ) -> None:
     strength, names = Strength(fit, covariance), list(fit.endogenous)
-    if fit.method == "LIML":
-        facts.append(("Kappa", f"{fit.kappa:.6f}"))
     for name, test in strength.f_tests.items():
         evidence = test.evidence if test.df_denom else test.distribution
         facts.append(("First stage", f"{name}: {evidence}"))
