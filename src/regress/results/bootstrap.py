@@ -1,7 +1,51 @@
 """The wild bootstrap."""
 
+from typing import Any
+
+from regress.covariance.classical import Classical
+from regress.covariance.cluster import Clustered
+from regress.covariance.heteroskedastic import Heteroskedastic
+from regress.errors import RegressError
+from regress.inference.bootstrap import WildBootstrap, wild_bootstrap
 from regress.results.core import Core
 
 
 class Bootstrap(Core):
-    pass
+    def wild_bootstrap(
+        self,
+        hypothesis: Any,
+        reps: int = 9999,
+        seed: Any = None,
+        *,
+        cluster: Any = None,
+        weights: str = "rademacher",
+    ) -> WildBootstrap:
+        """Test by the wild bootstrap with the null imposed, which holds up with few clusters.
+
+        Args:
+            hypothesis: One restriction such as `"x = 0"`, or several, written as for `t_test`.
+            reps: The number of draws. If there are no more distinct ones, each is taken once.
+            seed: An integer or a numpy Generator, to make the draws repeatable.
+            cluster: One cluster variable; by default the fit's own. With none, each row is drawn.
+            weights: "rademacher" (random signs), or "webb" (six values) for very few clusters.
+        """
+        own = self._covariance
+        if self._fit.scores.stages:
+            raise RegressError(
+                "wild_bootstrap() holds the regressors fixed, which is wrong for endogenous ones. "
+                "Use anderson_rubin(), or cov_type='CR3' if the clusters are few."
+            )
+        if cluster is None and isinstance(own, Clustered):
+            cluster = list(own.cluster)
+        if cluster is None and not isinstance(own, Classical | Heteroskedastic):
+            raise RegressError(
+                f"Drawing each row on its own would ignore the dependence that {own.name} allows "
+                "for. Pass cluster=, or call with_cov('HC1') first."
+            )
+        judge = self.with_cov("HC1" if cluster is None else "cluster", cluster=cluster)
+        name, *others = getattr(judge._covariance, "cluster", [None])
+        if others:
+            raise RegressError("wild_bootstrap() draws by one variable. Choose it with cluster=.")
+        return wild_bootstrap(
+            judge._fit.scores, judge._coefficients, hypothesis, name, reps, weights, seed
+        )

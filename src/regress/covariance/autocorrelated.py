@@ -1,0 +1,278 @@
+"""HAC: Newey and West (1987), Andrews (1991); across a panel, Driscoll and Kraay (1998)."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regress.covariance.base import Covariance
+from regress.covariance.cluster import repair
+from regress.covariance.scores import Scores
+from regress.covariance.variance import Variance
+from regress.data.calendar import Timeline
+from regress.data.labels import Labels
+from regress.data.rows import Rows
+from regress.design.selection import Needs
+from regress.errors import RegressError, choose, count
+from regress.numerics import Floats, Ints
+from regress.numerics.blocks import spans
+from regress.numerics.kernels import KERNELS, Kernel, long_run, on_one_line
+
+MAX_REPEATS = 50_000_000  # observations, where frequency weights must be spelt out
+REPAIRED = (
+    "This kernel's covariance was not positive semi-definite. In each direction where it was "
+    "negative, the variance without cross-products stands in. A shorter reach may avoid that."
+)
+_SPELLINGS = dict.fromkeys(["quadratic-spectral", "quadratic_spectral", "quadratic spectral"], "qs")
+
+
+@dataclass(frozen=True)
+class Series:
+    """Scores in order of unit and then of time, served as runs of columns."""
+
+    runs: Callable[[], Iterable[Floats]]
+    ticks: Ints
+    units: Ints
+
+    @classmethod
+    def of(cls, scores: Floats, order: Ints, ticks: Ints, units: Ints) -> "Series":
+        """From scores as columns, in another `order`."""
+
+        def runs() -> Iterator[Floats]:
+            return (scores.take(order[span], axis=1) for span in spans(len(order), len(scores)))
+
+        return cls(runs, ticks, units)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HAC(Covariance):
+    """Within one series, or within each unit of a panel."""
+
+    COLUMNS: ClassVar[tuple[str, ...]] = ("time", "unit")
+
+    time: tuple[str, ...] = ()
+    unit: tuple[str, ...] = ()
+    maxlags: Any = None
+    bandwidth: Any = None
+    kernel: Any = "bartlett"
+    use_correction: bool | str | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.time) > 1 or len(self.unit) > 1:
+            raise RegressError("time= and unit= each take one column. Combine the columns first.")
+        if self.maxlags is not None and self.bandwidth is not None:
+            raise RegressError(
+                "Give maxlags= or bandwidth=, not both: the second is the first + 1."
+            )
+        if not self._is_automatic:
+            lags, width = self.maxlags, self.bandwidth
+            if lags is not None and not (is_finite(lags) and lags >= 0 and lags % 1 == 0):
+                raise RegressError(f"maxlags={lags!r} must be a whole number from 0 up, or 'auto'.")
+            if width is not None and not (is_finite(width) and width > 0):
+                raise RegressError(f"bandwidth={width!r} must be a positive number, or 'auto'.")
+        if self.use_correction not in (None, True, False, "hac", "cluster"):
+            raise RegressError("use_correction must be True, False, 'hac' or 'cluster'.")
+        if callable(self.kernel) and (self.maxlags is None or self._is_automatic):
+            raise RegressError("A function as the kernel needs a number as maxlags=.")
+        self._kernel()
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(others=self.time + self.unit)
+
+    @property
+    def is_bilinear(self) -> bool:
+        return not self._is_automatic and self._kernel().name not in ("uniform", "custom")
+
+    def variance(self, scores: Scores) -> Variance:
+        series, label = self.series(scores), scores.sample.spec.source.label
+        where = "".join(f", within {label(name)}" for name in self.unit)
+        where += ", rows taken as consecutive" * (not self.time)
+        correction = self.rules.hac_factor if self.use_correction is None else self.use_correction
+        lags = math.floor(4 * (scores.nobs / 100) ** (2 / 9))
+        if correction == "cluster" and not series.units.any():
+            raise RegressError("use_correction='cluster' needs unit=, with at least two units.")
+        factor = _factor(scores, correction, len(np.unique(series.units)) if self.unit else 1)
+        return self.smoothed(scores, series, lags, factor, "HAC ({})" + where)
+
+    def series(self, scores: Scores) -> Series:
+        rows = scores.sample.parts.local(f"cov_type={self.name!r}")
+        unit = self.unit[0] if self.unit else None
+        line = Timeline.of(rows.frame, self.time[0] if self.time else None, unit, rows.positions)
+        order = line.order
+
+        def runs() -> Iterator[Floats]:
+            for span, block in scores.matrix.blocks(rows):
+                run = (block @ scores.whitener).T
+                run *= scores.weighted_residuals(rows, span, block)
+                yield run
+
+        if scores.sample.repeats_rows and scores.nobs > len(rows):
+            if self.time:
+                raise RegressError(
+                    "Frequency weights repeat rows, and so their times, which HAC forbids. Use "
+                    "weight_type='analytic', or cov_type='DK', which pools each period's rows."
+                )
+            order = order.repeat(copies(scores, rows)[order])
+            each = np.concatenate([*runs()], axis=1) / np.asarray(rows.weights)
+            return Series.of(each, order, np.arange(len(order)), line.units[order])
+        if (order[1:] > order[:-1]).all():
+            return Series(runs, line.ticks, line.units)
+        every = np.concatenate([*runs()], axis=1)
+        return Series.of(every, order, line.ticks[order], line.units[order])
+
+    def smoothed(
+        self, scores: Scores, series: Series, lags: int, factor: float, label: str, **details: Any
+    ) -> Variance:
+        """`lags` is the default, and `label` has a place for the kernel."""
+        kernel = self._kernel()
+        if self._is_automatic:
+            width = max(_andrews(scores, series, kernel), 1e-9)
+            words = f"Andrews bandwidth {width:.4g}"
+        elif self.bandwidth is not None:
+            width, words = self.bandwidth, f"bandwidth {self.bandwidth:g}"
+        else:
+            width = 1 + int(lags if self.maxlags is None else self.maxlags)
+            words = count(width - 1, "lag") if kernel.is_bounded else f"bandwidth {width}"
+        reach = math.ceil(width) - 1 if kernel.is_bounded else int(series.ticks.max())
+        places, reach = on_one_line(series.ticks, series.units, reach)
+        meat = long_run(series.runs(), places, lambda lag: kernel.weight(lag / width), reach)
+        if kernel.name in ("uniform", "custom"):
+            repaired = repair(meat, [np.asarray(sum(run @ run.T for run in series.runs()))])
+            if repaired is not None:
+                meat, details["notes"] = repaired, (REPAIRED,)
+        label = label.replace("{}", f"{kernel.name}, {words}", 1)
+        return self.sandwich(scores, meat * factor, label, **details)
+
+    @property
+    def _is_automatic(self) -> bool:
+        return any(isinstance(x, str) and x == "auto" for x in (self.maxlags, self.bandwidth))
+
+    def _kernel(self) -> Kernel:
+        if not callable(self.kernel):
+            name = choose("kernel", _SPELLINGS.get(str(self.kernel).lower(), self.kernel), KERNELS)
+            return KERNELS[name]
+        # As in statsmodels, a function gives the weights of lags 0 to maxlags.
+        table = np.append(self.kernel(int(self.maxlags)), 0.0)
+        if len(table) != self.maxlags + 2 or table[0] != 1 or not np.isfinite(table).all():
+            raise RegressError("The kernel must return weights for lags 0 to maxlags, the first 1.")
+        shares = np.linspace(0, 1, len(table))
+        return Kernel("custom", lambda x: np.interp(x, shares, table), (0, 0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriscollKraay(HAC):
+    """HAC on each period's total score, so that units may be correlated in any way."""
+
+    use_correction: bool | str | None = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.time:
+            raise RegressError(f"cov_type={self.name!r} needs time=, such as time='year'.")
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(others=self.time)
+
+    def variance(self, scores: Scores) -> Variance:
+        rows = scores.sample.parts.local(f"cov_type={self.name!r}")
+        ticks = Timeline.of(rows.frame, self.time[0], None, rows.positions, repeats=True).ticks
+        labels = Labels.of(ticks).compact()
+        periods, name = len(labels.levels), scores.sample.spec.source.label(self.time[0])
+        if periods < 2:
+            raise RegressError(
+                f"{name} has only one period in the sample, and Driscoll-Kraay errors need many. "
+                "Use cov_type='HC1'."
+            )
+        order = labels.levels.argsort()
+        sums = sums_by(scores, rows, labels.codes, periods)
+        series = Series.of(sums, order, labels.levels.to_numpy()[order], np.zeros(periods, int))
+        correction = "cluster" if self.use_correction is True else self.use_correction
+        factor = _factor(scores, correction, periods)
+        label = f"Driscoll-Kraay ({{}}), {periods:,} periods of {name}"
+        return self.smoothed(
+            scores, series, math.floor(periods**0.25), factor, label, df=periods - 1
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelHAC(HAC):
+    """statsmodels' "hac-panel": its `groups` are the units, and it has t(G - 1)."""
+
+    COLUMNS = ("time", "unit", "cluster")
+
+    cluster: tuple[str, ...] = ()
+    use_correction: bool | str | None = "hac"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "unit", self.cluster or self.unit)
+        super().__post_init__()
+        if not self.unit:
+            raise RegressError(f"cov_type={self.name!r} needs groups=, the panel's units.")
+
+    def smoothed(self, scores: Scores, series: Series, *rest: Any, **details: Any) -> Variance:
+        return super().smoothed(scores, series, *rest, df=len(np.unique(series.units)) - 1)
+
+
+def is_finite(number: Any) -> bool:
+    return isinstance(number, Real) and not isinstance(number, bool) and math.isfinite(number)
+
+
+def copies(scores: Scores, rows: Rows) -> Ints:
+    """How many observations each row stands for, under frequency weights."""
+    if scores.nobs > MAX_REPEATS:
+        raise RegressError(
+            f"This treats each of the {scores.nobs:,} observations behind the frequency weights "
+            f"on its own, and the limit is {MAX_REPEATS:,}. Use clusters, or cov_type='HC1'."
+        )
+    return np.asarray(rows.weights).astype(np.intp)
+
+
+def sums_by(scores: Scores, rows: Rows, codes: Ints, size: int) -> Floats:
+    """The sum of the scores that share each code, as columns."""
+    table = np.zeros((len(scores.residual) + 1, size))
+    for span, block in scores.matrix.blocks(rows):
+        block.add_group_sums(table, codes[span], scores.weighted_residuals(rows, span, block))
+    return scores.whitener.T @ table[:-1]
+
+
+def _factor(scores: Scores, correction: bool | str | None, groups: int) -> float:
+    if correction == "cluster":
+        return groups / (groups - 1) * (scores.nobs - 1) / scores.df_resid
+    return scores.nobs / scores.df_resid if correction else 1
+
+
+def _andrews(scores: Scores, series: Series, kernel: Kernel) -> float:
+    """From an AR(1) for the score of each regressor in its own units, as R's sandwich has it."""
+    loadings = _loadings(scores)
+    follows = np.r_[False, (np.diff(series.ticks) == 1) & (np.diff(series.units) == 0)]
+    if follows.sum() < 3:
+        raise RegressError("Too few periods are adjacent to choose a bandwidth. Give maxlags=.")
+    sums, last, start = np.zeros((5, len(loadings))), np.zeros((len(loadings), 1)), 0
+    for run in series.runs():
+        raw = np.concatenate([last, loadings @ run], axis=1)
+        chosen = follows[start : start + run.shape[1]]
+        x, y = raw[:, :-1] * chosen, raw[:, 1:] * chosen
+        sums += [x.sum(1), y.sum(1), *(np.einsum("ij,ij->i", *p) for p in ((x, x), (x, y), (y, y)))]
+        last, start = raw[:, -1:], start + run.shape[1]
+    xx, xy, yy = sums[2:] - sums[[0, 0, 1]] * sums[[0, 1, 1]] / follows.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rho = np.where(xx > 0, xy / xx, 0)
+        width = kernel.bandwidth(rho, yy - rho * xy, len(follows))
+    if not math.isfinite(width):
+        raise RegressError("The scores vary too little to choose a bandwidth. Give maxlags=.")
+    return width
+
+
+def _loadings(scores: Scores) -> Floats:
+    """The raw regressors but the constant, as rows of weights on the whitened ones."""
+    bread = scores.stages.regressors if scores.stages else scores.whitener
+    kept = np.flatnonzero(bread.any(axis=1))
+    loadings = np.linalg.inv(scores.matrix.basis.matrix[kept] @ bread).T
+    if scores.absorber:
+        loadings[1:, 0] = 0  # the effects absorb each mean
+    return loadings[1:] if kept[0] == 0 and len(kept) > 1 else loadings
