@@ -24,6 +24,9 @@ class Grid:
     notes: Sequence[str] = ()
     subtitles: Sequence[str] = ()
     max_rows: int = 300
+    records: Sequence[Sequence[Cell]] | None = None
+    label: str = ""
+    centred: bool = False
 
     @cached_property
     def header(self) -> list[list[str]]:
@@ -43,6 +46,13 @@ class Grid:
         rows = (row for section in self.sections for row in section)
         return [[*map(as_cell, row), *self._blanks(len(row))] for row in rows]
 
+    @property
+    def flat(self) -> Self:
+        """The table for frames and CSV files, in which a row must make sense alone."""
+        if self.records is None:
+            return self
+        return replace(self, sections=[self.records], records=None)
+
     @cached_property
     def texts(self) -> list[list[str]]:
         return [[visible(cell) for cell in row] for row in self.cells]
@@ -59,10 +69,17 @@ class Grid:
         return [any(isinstance(row[j], Number) for row in self.cells) for j in columns]
 
     @cached_property
+    def sides(self) -> list[str]:
+        """Each column's alignment: "left", "right" or "center"."""
+        if self.centred:
+            return ["left"] + ["center"] * (len(self.columns) - 1)
+        return ["right" if numeric else "left" for numeric in self.numeric]
+
+    @cached_property
     def tails(self) -> list[list[str | None]]:
         """What follows the units digit in each cell that aligns on it.
 
-        A count among other numbers, such as N under a model, sits flush right as text does.
+        Counts among other numbers, and the later sections of a centred table, are placed as text.
         """
         mixed = [
             any(isinstance(cell, Number) and cell.style != "count" for cell in column)
@@ -73,7 +90,9 @@ class Grid:
             flush = isinstance(cell, str) or (mixed and cell.style == "count")
             return None if flush else tail(text)
 
-        return [list(map(end, *row, mixed)) for row in zip(self.cells, self.texts, strict=True)]
+        tails = [list(map(end, *row, mixed)) for row in zip(self.cells, self.texts, strict=True)]
+        body = len(self.sections[0]) if self.centred else len(tails)
+        return [*tails[:body], *([None] * len(row) for row in tails[body:])]
 
     @cached_property
     def padding(self) -> list[list[int]]:
@@ -83,6 +102,20 @@ class Grid:
             [0 if end is None else most - len(end) for end, most in zip(row, longest, strict=True)]
             for row in self.tails
         ]
+
+    @cached_property
+    def aligned(self) -> list[list[str]]:
+        """The texts with their padding. Centred numbers also need the same width."""
+        rows = [
+            [text + " " * spaces for text, spaces in zip(*row, strict=True)]
+            for row in zip(self.texts, self.padding, strict=True)
+        ]
+        for j in range(len(self.columns)) if self.centred else ():
+            own = [row for row, ends in zip(rows, self.tails, strict=True) if ends[j] is not None]
+            size = max((len(row[j]) for row in own), default=0)
+            for row in own:
+                row[j] = row[j].rjust(size)
+        return rows
 
     @cached_property
     def fact_texts(self) -> list[tuple[str, str]]:

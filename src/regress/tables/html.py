@@ -8,9 +8,8 @@ from regress.tables.grid import Grid
 _TABLE = "border-collapse:collapse;margin:0"
 _CELL = "padding:0.15em 0.6em;vertical-align:top"
 _LEFT = f"{_CELL};text-align:left"
-_RIGHT = f"{_CELL};text-align:right"
 # Even spacing is what lets trailing spaces line up the decimal points.
-_NUMBER = f"{_RIGHT};white-space:pre;font-family:ui-monospace,Menlo,Consolas,monospace"
+_NUMBER = "white-space:pre;font-family:ui-monospace,Menlo,Consolas,monospace"
 _THIN, _THICK = "1px solid currentColor", "2px solid currentColor"
 
 
@@ -58,7 +57,7 @@ def _facts(grid: Grid) -> list[str]:
 
 
 def _head(grid: Grid) -> list[str]:
-    styles = [_RIGHT if right else _LEFT for right in grid.numeric]
+    styles = [f"{_CELL};text-align:{side}" for side in grid.sides]
     rows = [
         "".join(_tag("th", style, name) for style, name in zip(styles, line, strict=True))
         for line in grid.header
@@ -67,12 +66,14 @@ def _head(grid: Grid) -> list[str]:
 
 
 def _body(grid: Grid) -> list[str]:
-    styles = [_NUMBER if right else f"{_LEFT};max-width:36em" for right in grid.numeric]
+    styles = [
+        f"{_CELL};text-align:{side};{_NUMBER if numeric else 'max-width:36em'}"
+        for side, numeric in zip(grid.sides, grid.numeric, strict=True)
+    ]
     lines = ["<tbody>"]
-    for position, (texts, padding) in enumerate(zip(grid.texts, grid.padding, strict=True)):
+    for position, texts in enumerate(grid.aligned):
         if position in grid.rules:
             lines += ["</tbody>", f'<tbody style="border-top:{_THIN}">']
-        cells = zip(styles, texts, padding, strict=True)
-        row = "".join(_tag("td", style, text + " " * spaces) for style, text, spaces in cells)
+        row = "".join(_tag("td", *cell) for cell in zip(styles, texts, strict=True))
         lines.append(f"<tr>{row}</tr>")
     return [*lines, "</tbody>"]

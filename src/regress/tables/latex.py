@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 
@@ -46,6 +47,8 @@ def render(grid: Grid) -> str:
     lines = [r"\begin{table}[htbp]", r"\centering"]
     if grid.title:
         lines.append(rf"\caption{{{_escape(grid.title)}}}")
+    if grid.label:
+        lines += [r"\caption{}"] * (not grid.title) + [rf"\label{{{grid.label}}}"]
     if grid.facts:
         lines += [r"\smallskip", r"\begin{tabular}{llll}", *_facts(grid), r"\end{tabular}\par"]
     has_body = bool(grid.header or grid.cells)
@@ -82,11 +85,12 @@ def _tabular(grid: Grid) -> list[str]:
     lines = [rf"\begin{{tabular}}{{{_column_types(grid)}}}", r"\toprule"]
     if grid.header:
         lines += [*(_row([_escape(name) for name in line]) for line in grid.header), r"\midrule"]
-    widest = [reduce(or_, map(_shape, set(ends))) for ends in zip(*grid.tails, strict=True)]
-    for position, (texts, tails) in enumerate(zip(grid.texts, grid.tails, strict=True)):
+    columns = zip(zip(*grid.texts, strict=True), zip(*grid.tails, strict=True), strict=True)
+    rows = zip(*(_column(texts, tails, grid.centred) for texts, tails in columns), strict=True)
+    for position, cells in enumerate(rows):
         if position in grid.rules:
             lines.append(r"\midrule")
-        lines.append(_row(list(map(_cell, texts, tails, widest))))
+        lines.append(_row(list(cells)))
     return [*lines, r"\bottomrule", r"\end{tabular}%"]
 
 
@@ -97,17 +101,30 @@ def _column_types(grid: Grid) -> str:
     taken = sum(3 + size * (not wraps) for size, wraps in zip(sizes, prose, strict=True))
     share = max((1 - taken / 75) / max(sum(prose), 1), 0.25)  # a line holds about 75 characters
     return "".join(
-        rf"p{{{share:.2f}\linewidth}}" if wraps else "r" if right else "l"
-        for wraps, right in zip(prose, grid.numeric, strict=True)
+        rf"p{{{share:.2f}\linewidth}}" if wraps else side[0]
+        for wraps, side in zip(prose, grid.sides, strict=True)
     )
 
 
-def _shape(tail: str | None) -> Counter[str]:
-    """The characters after the units digit, with all digits alike as they are in width."""
-    return Counter("0" if character.isdigit() else character for character in tail or "")
+def _column(texts: Sequence[str], tails: Sequence[str | None], centred: bool) -> list[str]:
+    """Phantoms give every number the same width after its units digit and, if centred, before."""
+    heads = [
+        text.removesuffix(tail) if centred and tail is not None else None
+        for text, tail in zip(texts, tails, strict=True)
+    ]
+    before, after = _phantoms(heads), _phantoms(tails)
+    cells = zip(heads, texts, tails, strict=True)
+    return [before[head] + _escape(text) + after[tail] for head, text, tail in cells]
 
 
-def _cell(text: str, tail: str | None, widest: Counter[str]) -> str:
-    """Phantoms give every number in a column the same width after its decimal point."""
-    missing = "" if tail is None else "".join((widest - _shape(tail)).elements())
-    return _escape(text) + (rf"\phantom{{{missing.translate(_ESCAPES)}}}" if missing else "")
+def _phantoms(parts: Sequence[str | None]) -> dict[str | None, str]:
+    """What each part lacks of the widest. All digits are alike in width."""
+    shapes = {
+        part: Counter(re.sub(r"\d", "0", part).replace("-", "−" if "e" not in part else "-"))
+        for part in dict.fromkeys(parts)
+        if part is not None
+    }
+    widest: Counter[str] = reduce(or_, shapes.values(), Counter())
+    lacking = {part: "".join((widest - shape).elements()) for part, shape in shapes.items()}
+    phantoms = {p: own and rf"\phantom{{{own.translate(_ESCAPES)}}}" for p, own in lacking.items()}
+    return {None: "", **phantoms}

@@ -24,7 +24,7 @@ def render(grid: Grid) -> str:
         [_escape(name) for name in grid.names],
         tablefmt="pipe",
         disable_numparse=True,
-        colalign=["right" if right else "left" for right in grid.numeric] if grid.cells else None,
+        colalign=grid.sides if grid.cells else None,
     )
     title = f"**{_escape(grid.title)}**" if grid.title else ""
     facts = "\n".join(f"- {_escape(label)}: {_escape(value)}" for label, value in grid.fact_texts)

@@ -15,9 +15,10 @@ def _character_width(character: str) -> int:
     return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
 
 
-def pad(text: str, size: int, right: bool = False) -> str:
-    spaces = " " * (size - width(text))
-    return spaces + text if right else text + spaces
+def pad(text: str, size: int, side: str = "left") -> str:
+    spare = size - width(text)
+    before = {"left": 0, "center": spare // 2, "right": spare}[side]
+    return " " * before + text + " " * (spare - before)
 
 
 def wrap(text: str, size: int) -> list[str]:

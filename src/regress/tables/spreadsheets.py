@@ -17,6 +17,7 @@ _FORMULA_MARKS = ("=", "+", "-", "@")
 
 def write_csv(grid: Grid, path: Path) -> None:
     """The header and body. Templates are left off, as a spreadsheet reads (0.5) as -0.5."""
+    grid = grid.flat
     # Excel needs the byte-order mark to recognise UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
@@ -35,7 +36,7 @@ def write_excel(grid: Grid, path: Path) -> None:
     openpyxl = require("openpyxl", "excel")
     styles, book = openpyxl.styles, openpyxl.Workbook()
     sheet = book.active
-    bold, right = styles.Font(bold=True), styles.Alignment(horizontal="right")
+    bold, sides = styles.Font(bold=True), [styles.Alignment(side) for side in grid.sides]
     rule = styles.Border(top=styles.Side("thin"))
 
     above: list[list[str | Number]] = [[grid.title]] if grid.title else []
@@ -53,8 +54,8 @@ def write_excel(grid: Grid, path: Path) -> None:
                 cell.border = rule
             if head <= i < body or (i == 0 and grid.title):
                 cell.font = bold
-            if head <= i < end and grid.numeric[j]:
-                cell.alignment = right
+            if head <= i < end:
+                cell.alignment = sides[j]
 
     for j, texts in enumerate(zip(*grid.header, *grid.texts, strict=True)):
         labels = [label for label, _ in grid.fact_texts if j == 0]

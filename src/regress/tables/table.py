@@ -50,7 +50,7 @@ class Tabular:
 
     def to_frame(self) -> pd.DataFrame:
         """The body, indexed by its first column, with numbers unrounded."""
-        return frames.to_frame(self.as_table())
+        return frames.to_frame(self.as_table().flat)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .txt, .md, .tex, .html, .csv, .xlsx or .docx file, as the suffix says."""
@@ -91,6 +91,9 @@ class Table(Grid, Tabular):
         notes: Sentences beneath the body.
         subtitles: A second header row, such as the titles of models.
         max_rows: A longer section shows only its ends on a screen. Exports are always whole.
+        records: The rows for a frame or a CSV file, if they differ from those shown.
+        label: The key by which a LaTeX document refers to the table.
+        centred: Whether columns are centred, as those of models are, or numbers end flush right.
     """
 
     @classmethod

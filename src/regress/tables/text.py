@@ -13,10 +13,7 @@ _NARROWEST_STUB = 40  # a term's label is hard to read once it is broken
 
 
 def render(grid: Grid) -> str:
-    rows = [
-        [text + " " * spaces for text, spaces in zip(*row, strict=True)]
-        for row in zip(grid.texts, grid.padding, strict=True)
-    ]
+    rows = _aligned(grid)
     sizes = _column_sizes([*grid.header, *rows], grid.numeric)
     title = wrap(visible(grid.title), PAGE) if grid.title else []
     facts = list(_facts(grid))
@@ -24,14 +21,34 @@ def render(grid: Grid) -> str:
     if sizes and any(grid.numeric[1:]):
         sizes[0] += span - _span(sizes)  # numbers end where the rules do
 
-    blocks = [facts, [line for row in grid.header for line in _lines(row, sizes, grid.numeric)], []]
+    blocks = [facts, [line for row in grid.header for line in _lines(row, sizes, grid.sides)], []]
     for position, row in enumerate(rows):
         if position in grid.rules:
             blocks.append([])
-        blocks[-1] += _lines(row, sizes, grid.numeric)
+        blocks[-1] += _lines(row, sizes, grid.sides)
     body = f"\n{'-' * span}\n".join("\n".join(block) for block in blocks if block)
     notes = [line for note in grid.notes for line in wrap(visible(note), min(max(span, 60), PAGE))]
     return "\n".join([*title, *(["=" * span, body, "=" * span] if body else []), *notes])
+
+
+def _aligned(grid: Grid) -> list[list[str]]:
+    """Decimal points in line, but not in a column of such range that this overflows the page."""
+    rows = [list(row) for row in grid.aligned]
+    sizes = _natural_sizes([*grid.header, *rows])
+    excess = _span(sizes) - PAGE
+    if excess <= 0 or grid.centred:
+        return rows
+    flush = _natural_sizes([*grid.header, *grid.texts])
+    savings = {j: a - b for j, (a, b) in enumerate(zip(sizes, flush, strict=True)) if a - b > 3}
+    if sum(savings.values()) >= excess:
+        for row, texts in zip(rows, grid.texts, strict=True):
+            for j in savings:
+                row[j] = texts[j]
+    return rows
+
+
+def _natural_sizes(rows: list[list[str]]) -> list[int]:
+    return [max(map(width, column)) for column in zip(*rows, strict=True)]
 
 
 def _span(sizes: list[int]) -> int:
@@ -40,8 +57,7 @@ def _span(sizes: list[int]) -> int:
 
 def _column_sizes(rows: list[list[str]], numeric: list[bool]) -> list[int]:
     """Natural widths, with the widest text columns narrowed until the table fits the page."""
-    columns = list(zip(*rows, strict=True))
-    sizes = [max(map(width, column)) for column in columns]
+    sizes = _natural_sizes(rows)
     if _span(sizes) <= PAGE:
         return sizes
     floors = {
@@ -49,7 +65,7 @@ def _column_sizes(rows: list[list[str]], numeric: list[bool]) -> list[int]:
             _NARROWEST_PROSE if j else _NARROWEST_STUB,
             *(width(word) for text in column for word in text.split(" ")),
         )
-        for j, column in enumerate(columns)
+        for j, column in enumerate(zip(*rows, strict=True))
         if not numeric[j]
     }
     while _span(sizes) > PAGE and (loose := [j for j in floors if sizes[j] > floors[j]]):
@@ -57,9 +73,9 @@ def _column_sizes(rows: list[list[str]], numeric: list[bool]) -> list[int]:
     return sizes
 
 
-def _lines(row: list[str], sizes: list[int], numeric: list[bool]) -> Iterator[str]:
+def _lines(row: list[str], sizes: list[int], sides: list[str]) -> Iterator[str]:
     for line in zip_longest(*map(wrap, row, sizes), fillvalue=""):
-        yield _GAP.join(map(pad, line, sizes, numeric)).rstrip()
+        yield _GAP.join(map(pad, line, sizes, sides)).rstrip()
 
 
 def _facts(grid: Grid) -> Iterator[str]:

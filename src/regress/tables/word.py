@@ -29,8 +29,8 @@ def write(grid: Grid, path: Path) -> None:
         for j, cell in enumerate(table.add_row().cells):
             paragraph = cell.paragraphs[0]
             paragraph.add_run(texts[j]).bold = i < head
-            if grid.numeric[j]:
-                paragraph.alignment = docx.enum.text.WD_ALIGN_PARAGRAPH.RIGHT
+            paragraph.alignment = docx.enum.text.WD_ALIGN_PARAGRAPH[grid.sides[j].upper()]
+            if grid.sides[j] == "right":
                 indent = docx.shared.Pt(_DIGIT_POINTS * padding[i][j])
                 paragraph.paragraph_format.right_indent = indent
             if edges:

@@ -1,0 +1,135 @@
+"""Several models at once: `table` and `anova_lm`."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+from regress.columns import STATISTICS, columns_of
+from regress.errors import RegressError, choose
+from regress.estimation import anova
+from regress.reporting import side_by_side
+from regress.reporting.side_by_side import BENEATH, Catalogue, Selection, Style, one_each
+from regress.results import Results
+from regress.tables import Cell, Table
+
+_TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
+
+
+def table(
+    *models: Any,
+    titles: Sequence[str] | None = None,
+    below: str | None = "se",
+    stars: bool | Sequence[float] = False,
+    keep: Selection = None,
+    drop: Selection = None,
+    order: Selection = None,
+    labels: Mapping[str, str] | None = None,
+    stats: Sequence[str] = ("nobs", "rsquared", "rsquared_within", "first_stage_f"),
+    rows: Mapping[str, Sequence[Cell]] | None = None,
+    notes: str | Iterable[str] = (),
+    title: str = "",
+    label: str = "",
+    digits: int = 3,
+    alpha: float = 0.05,
+) -> Table:
+    """Models side by side, each under its own covariance.
+
+    Args:
+        *models: Fits, ridge fits, pooled imputations or estimates such as marginal effects;
+            or one list of them; or one dict of them by title.
+        titles: One for each column. By default, the responses.
+        below: Beneath each estimate: "se", "t", "p", "ci" or None.
+        stars: True marks p < 0.1, 0.05 and 0.01; or give the levels.
+        keep: The coefficients to show, in this order: names, whole terms such as "C(g)", or
+            compiled regular expressions.
+        drop: Those to leave out, given in the same way.
+        order: Those to put first.
+        labels: New names for coefficients, responses and fixed effects.
+        stats: From "nobs", "rsquared", "rsquared_adj", "rsquared_within", "first_stage_f",
+            "sigma", "fvalue", "df_resid", "llf", "aic" and "bic".
+        rows: Your own rows, by label, with a value for each model.
+        notes: Your own notes.
+        title: The caption.
+        label: The key for LaTeX's `\\ref`.
+        digits: Significant digits of estimates and errors.
+        alpha: Intervals have the level 1 - alpha.
+    """
+    stats = [
+        choose("stats", own, STATISTICS) for own in ([stats] if isinstance(stats, str) else stats)
+    ]
+    columns, given = columns_of(models, titles, stats)
+    if not (isinstance(digits, Integral) and 1 <= digits <= 17):
+        raise RegressError(f"digits={digits!r} must be a number of significant digits, 1 to 17.")
+    if not re.fullmatch(r"[\w:./-]*", label):
+        raise RegressError(f"label={label!r} may hold only letters, digits and _ : . / -")
+    below = None if below is None else choose("below", below, BENEATH)
+    style = Style(below, _levels(stars), digits, alpha)
+
+    catalogue = Catalogue(columns)
+    names = catalogue.choose(keep, drop, order)
+    shown, records = style.rows(columns, names, side_by_side.relabel(names, labels))
+    about = side_by_side.descriptions(columns, labels)
+    for name, values in (rows or {}).items():
+        about.append([str(name), *one_each(f"The row {name!r}", values, len(columns))])
+    measures = side_by_side.gather(
+        [column.statistics for column in columns], {key: STATISTICS[key] for key in stats}
+    )
+    notes = [notes] if isinstance(notes, str) else notes
+    return Table(
+        ["", *(f"({number})" for number in range(1, len(columns) + 1))],
+        [shown, about, measures],
+        title,
+        notes=[note for note in (style.legend, *side_by_side.footnotes(columns), *notes) if note],
+        subtitles=["", *(given or side_by_side.relabel([c.response for c in columns], labels))],
+        records=[*records, *about, *measures],
+        label=label,
+        centred=True,
+    )
+
+
+def anova_lm(
+    *fits: Results, typ: int | str = 1, robust: str | None = None, test: str = "F"
+) -> pd.DataFrame:
+    """Analysis of variance: of one fit's terms, or of nested fits from smallest to largest.
+
+    F is a Wald test under each fit's covariance, which by default is the classical F.
+
+    Args:
+        *fits: Least-squares fits to the same rows.
+        typ: For one fit, each term is tested after those before it (1), after all that do not
+            contain it (2), or after all others (3).
+        robust: A covariance, such as "HC3", to use in place of the fits' own.
+        test: Only "F".
+    """
+    kind = _TYPES[choose("typ", str(typ), _TYPES)]
+    choose("test", test, ("F",))
+    if not fits or not all(isinstance(fit, Results) for fit in fits):
+        raise RegressError("anova_lm takes one or more fits, as in anova_lm(smaller, larger).")
+    if len(fits) > 1 and kind != 1:
+        raise RegressError(
+            f"typ={typ!r} is for the terms of one fit. Leave it out to compare fits."
+        )
+    as_statsmodels = not fits[-1]._covariance.rules.robust_comparison
+    if as_statsmodels and kind == 1:
+        robust = "nonrobust"
+    if robust:
+        fits = tuple(fit.with_cov(robust) for fit in fits)
+    variances = [fit._coefficients.variance for fit in fits]
+    if len(fits) == 1:
+        return anova.of_terms(fits[0]._fit, variances[0], kind, as_statsmodels)
+    is_classical = all(fit.cov_type == "nonrobust" for fit in fits[1:])
+    return anova.of_models(
+        [fit._fit for fit in fits], None if is_classical else variances, as_statsmodels
+    )
+
+
+def _levels(stars: Any) -> list[float]:
+    if stars is None or isinstance(stars, bool):
+        return [0.1, 0.05, 0.01] if stars else []
+    levels = list(stars) if isinstance(stars, Iterable) else [stars]
+    if not all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels):
+        raise RegressError(f"stars={stars!r} must be True, or p-values such as (0.05, 0.01).")
+    return sorted(set(levels), reverse=True)
