@@ -1,19 +1,26 @@
 """Exact, fast linear regression from a formula and a data frame."""
 
-from regress import data_problems, datasets
+from regress import assumptions, data_problems, datasets, plots
+from regress.comparison import anova_lm, table
 from regress.errors import RegressError, RegressWarning
 from regress.instrumental import iv
 from regress.models import Model, ols, wls
 from regress.results import Results
+from regress.tables import Table
 
 __all__ = [
     "Model",
     "RegressError",
     "RegressWarning",
     "Results",
+    "Table",
+    "anova_lm",
+    "assumptions",
     "data_problems",
     "datasets",
     "iv",
     "ols",
+    "plots",
+    "table",
     "wls",
 ]

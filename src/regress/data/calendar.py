@@ -153,7 +153,7 @@ def _unit(times: pd.Index, name: str) -> str:
     if len(days) > 1 and (closest := np.diff(days).min()) != 1:
         return "instant" if closest == 0 else "month" if _is_monthly(times, closest) else "day"
     # Data that cross weekends and never fall on one are on working days.
-    return "weekday" if (times.dayofweek < 5).all() and days[-1] - days[0] >= 7 else "day"
+    return "weekday" if (times.day_of_week < 5).all() and days[-1] - days[0] >= 7 else "day"
 
 
 def _is_monthly(times: pd.DatetimeIndex, closest: int) -> bool:

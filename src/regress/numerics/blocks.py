@@ -10,7 +10,7 @@ from regress.numerics import Floats, Ints
 
 def spans(size: int, width: int) -> Iterator[slice]:
     """Runs of about a megabyte, but long enough for BLAS to reach its full speed."""
-    step = max(2048, 2**17 // max(width, 4))
+    step = max(120_000 // max(width, 4), min(500_000 // max(width, 1), 8000), 2000)
     return (slice(start, min(start + step, size)) for start in range(0, size, step))
 
 

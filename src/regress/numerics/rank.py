@@ -5,6 +5,7 @@ reorthogonalisation (Yamamoto, Nakatsukasa, Yanagisawa and Fukaya 2015).
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.linalg import lapack
 from regress.numerics import EPS, Floats, Ints
 from regress.numerics.moments import Moments
 
+_PANEL = 64
 STORED = 4 * EPS  # the relative error of a float64 that was computed or printed with 15 digits
 
 
@@ -59,46 +61,61 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
     lengths = np.sqrt(gram.diagonal()[order])
     lengths[lengths == 0] = 1
     unit = gram[order[:, None], order] / lengths / lengths[:, None]
-    inverse = np.zeros_like(unit, order="F")
-
-    # LAPACK clears the columns up to the first doubtful one.
-    factor, failed_at = lapack.dpotrf(unit)
-    size = failed_at - 1 if failed_at else len(order)
-    if size:
-        inverse[:size, :size] = lapack.dtrtri(factor[:size, :size])[0]
-    clear = (inverse**2).sum(axis=0) <= limit
-    clear &= (rounding.by_column()[order] / lengths) @ np.abs(inverse) < 1
-    start = min(size, len(order) if clear.all() else int(clear.argmin()))
-    inverse[:, start:] = 0
-
+    errors = rounding.by_column()[order] / lengths
+    inverse = np.zeros_like(unit)
     dependent, unsafe = {}, {}
-    for j in range(start, len(order)):
-        projection = unit[j, :j] @ inverse[:j, :j]
-        step = np.append(-(inverse[:j, :j] @ projection), 1)
-        remainder, growth = max(unit[j, j] - projection @ projection, 0), step @ step
-        combination = np.zeros(len(gram))
-        combination[order[: j + 1]] = step / lengths[: j + 1] * lengths[j]
-        doubt = 16 * EPS * growth * unit[j, j]
-        if np.sqrt(remainder + doubt) * lengths[j] <= rounding.of(combination):
-            dependent[int(order[j])] = combination
-            continue
-        if growth > limit * remainder:
-            unsafe[int(order[j])] = combination
-        if remainder > 64 * doubt:  # else it may yet prove dependent: let no column build on it
-            inverse[: j + 1, j] = step / np.sqrt(remainder)
+    for start in range(0, len(order), _PANEL):
+        end = min(start + _PANEL, len(order))
+        # The panel's columns less their projections on all earlier ones, and what is left of them.
+        steps, left = np.eye(end, end - start, -start), unit[start:end, start:end]
+        if start:
+            projections = inverse[:start, :start].T @ unit[:start, start:end]
+            steps[:start] = -(inverse[:start, :start] @ projections)
+            left = left - projections.T @ projections
+        with suppress(np.linalg.LinAlgError):
+            whole = steps @ np.linalg.inv(np.linalg.cholesky(left).T)
+            if (whole**2).sum(axis=0).max() <= limit and (errors[:end] @ np.abs(whole)).max() < 1:
+                inverse[:end, start:end] = whole
+                continue
+        own = np.zeros_like(left)
+        for i, j in enumerate(range(start, end)):
+            projection = left[i] @ own
+            mix = -(own @ projection)
+            mix[i] = 1
+            step, remainder = steps @ mix, max(left[i, i] - projection @ projection, 0)
+            growth = step @ step
+            doubt = 16 * EPS * growth * unit[j, j]
+            combination = np.zeros(len(gram))
+            combination[order[:end]] = step / lengths[:end] * lengths[j]
+            most = np.sqrt(remainder + doubt)
+            if most <= errors[:end] @ np.abs(step) and most * lengths[j] <= rounding.of(
+                combination
+            ):
+                dependent[int(order[j])] = combination
+                continue
+            if growth > limit * remainder:
+                unsafe[int(order[j])] = combination
+            if remainder > 64 * doubt:  # else it may yet prove dependent: let nothing build on it
+                own[:, i] = mix / np.sqrt(remainder)
+        inverse[:end, start:end] = steps @ own
     inverse /= lengths[:, None]
-    if start == len(order):
-        return Sweep(order, inverse, dependent, unsafe)
     kept = np.flatnonzero(inverse.diagonal())
-    return Sweep(order[kept], inverse[np.ix_(kept, kept)], dependent, unsafe)
+    if len(kept) < len(order):
+        order, inverse = order[kept], inverse[np.ix_(kept, kept)]
+    return Sweep(order, inverse, dependent, unsafe)
 
 
 def square_root(matrix: Floats, scale: float = 0) -> Floats:
     """L with LL' = `matrix`, less the directions that are rounding error beside it or `scale`."""
-    tolerance = 1e-12 * max(matrix.diagonal().max(initial=0), scale)
-    if not (matrix.diagonal() > tolerance).any():
+    largest = max(matrix.diagonal().max(initial=0), scale)
+    # numpy first: scipy has its own BLAS, whose threads and numpy's get in each other's way.
+    with suppress(np.linalg.LinAlgError):
+        root = np.linalg.cholesky(matrix)
+        if root.diagonal().min(initial=np.inf) ** 2 > 1e-4 * largest:
+            return root
+    if not (matrix.diagonal() > 1e-12 * largest).any():
         return matrix[:, :0]
-    factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=tolerance, lower=True)
+    factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=1e-12 * largest, lower=True)
     root = np.empty((len(matrix), rank))
     root[pivots - 1] = np.tril(factor[:, :rank])
     return root
