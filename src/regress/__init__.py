@@ -6,6 +6,7 @@ from regress.errors import RegressError, RegressWarning
 from regress.instrumental import iv
 from regress.models import Model, ols, wls
 from regress.results import Results
+from regress.results.ridge import RidgeResults
 from regress.tables import Table
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "RegressError",
     "RegressWarning",
     "Results",
+    "RidgeResults",
     "Table",
     "anova_lm",
     "assumptions",

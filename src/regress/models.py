@@ -1,7 +1,8 @@
 """Where every analysis starts: `ols`, `wls` and `iv`."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from regress.covariance.base import Covariance
 from regress.covariance.options import configure
@@ -14,6 +15,7 @@ from regress.estimation.least_squares import least_squares
 from regress.reporting.notes import about_fit
 from regress.results import Results
 from regress.results.inputs import Inputs
+from regress.results.ridge import RidgeResults, fallback
 
 
 class Model(Inputs):
@@ -26,6 +28,7 @@ class Model(Inputs):
         use_t: bool | None = None,
         *,
         cluster: Any = None,
+        maxlags: int | None = None,
         conventions: str = "stata",
         on_collinear: str = "drop",
         **options: Any,
@@ -39,22 +42,29 @@ class Model(Inputs):
             cov_kwds: The covariance's options as statsmodels takes them.
             use_t: Student's t if true and the normal if false; by default, as `conventions` has it.
             cluster: A column's name, a Series or an array, or a list of them.
+            maxlags: The last lag that HAC and DK allow for.
             conventions: "stata", or "statsmodels" for that package's small-sample choices.
-            on_collinear: "drop" omits a collinear column with a warning; "raise" refuses.
-            **options: The covariance's own: `maxlags`, `kernel` and `bandwidth` for HAC and DK;
+            on_collinear: "drop" omits a collinear column with a warning; "raise" refuses;
+                "ridge" returns a labelled `RidgeResults` instead, only if there is such a column.
+            **options: The covariance's own: `kernel` and `bandwidth` for HAC and DK;
                 `lat`, `lon` and `cutoff_km` for Conley.
         """
-        on_collinear = choose("on_collinear", on_collinear, ("drop", "raise"))
+        on_collinear = choose("on_collinear", on_collinear, ("drop", "ridge", "raise"))
         source, covariance = configure(
             self._spec,
             cov_type,
             cov_kwds,
             use_t=use_t,
             cluster=cluster,
+            maxlags=maxlags,
             conventions=conventions,
             **options,
         )
-        fit = self._estimate(Sample.draw(self._spec.on(source), covariance.needs), covariance)
+        sample = Sample.draw(self._spec.on(source), covariance.needs)
+        estimate = partial(fallback, self) if on_collinear == "ridge" else self._estimate
+        fit = estimate(sample, covariance)
+        if isinstance(fit, RidgeResults):
+            return cast(Results, fit)  # only on request, so editors should go on offering Results
         if fit.omitted and on_collinear == "raise":
             raise RegressError(
                 f"The regressors are collinear: {'; '.join(fit.omitted.values())}. Remove one, or "

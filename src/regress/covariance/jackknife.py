@@ -60,7 +60,7 @@ def as_rows(null: Floats) -> Floats:
 
 
 def leave_out(scores: Scores, cluster: str) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """Clusters' codes, the whitened estimate less that without each, and what each alone identifies.
+    """Clusters' codes, the whitened estimate less that without each, and what rests on each.
 
     The last is a stack of directions, as columns, padded with zeros.
     """
@@ -117,7 +117,7 @@ def _instrumented(
             steps = np.pad(steps, [(0, 0), (hidden, 0), (0, 0)])
             yield (
                 codes[start : start + step],
-                steps[:, : scores.rank, 0],
+                -steps[:, : scores.rank, 0],
                 steps[:, : scores.rank, 1:],
             )
 

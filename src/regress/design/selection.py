@@ -12,7 +12,15 @@ from regress.data.rows import Grouping, Rows
 from regress.data.source import Frame
 from regress.design.factors import Factor
 from regress.design.specification import Specification
-from regress.design.variables import Evaluator, Kind, Variable, as_response, of_labels, of_numbers
+from regress.design.variables import (
+    Evaluator,
+    Kind,
+    Variable,
+    as_response,
+    interleaved,
+    of_labels,
+    of_numbers,
+)
 from regress.numerics import Floats
 
 
@@ -63,8 +71,17 @@ def select(
     if subset is not None:
         rows.drop(~subset, "outside the subset")
 
+    plain = [
+        f
+        for f in formula.factors
+        if f.is_column and f.label not in evaluator.fills and len(frame) > 10_000
+    ]
+    ready = interleaved({f.label: c for f in plain for c in evaluator.columns(f, frame).values()})
+
     def evaluated(factor: Factor) -> Variable:
-        variable = evaluator.evaluate(factor, frame, learning=True, subset=subset)
+        variable = ready.pop(factor.label, None) or evaluator.evaluate(
+            factor, frame, learning=True, subset=subset
+        )
         if (
             variable.missing is not None
             and factor not in spared

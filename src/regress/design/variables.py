@@ -17,6 +17,7 @@ from regress.design.logic import is_column
 from regress.design.scope import Scope
 from regress.errors import RegressError, listing
 from regress.numerics import Bools, Floats
+from regress.numerics.blocks import spans
 
 
 @dataclass(frozen=True)
@@ -151,12 +152,35 @@ def as_response(variable: Variable, name: str) -> Variable:
     return variable
 
 
-def of_numbers(values: Floats, kind: Kind = _NUMBER) -> Variable:
-    if values.dtype.kind != "f" or np.isfinite(values).all():
+def of_numbers(values: Floats, kind: Kind = _NUMBER, finite: Bools | None = None) -> Variable:
+    if (
+        values.dtype.kind != "f"
+        or (finite := np.isfinite(values) if finite is None else finite).all()
+    ):
         return Variable(values, kind)
-    infinite = np.isinf(values)
-    infinite = infinite.any(axis=1) if values.ndim == 2 else infinite
-    return Variable(values, kind, gaps(values), infinite if infinite.any() else None)
+    flawed = ~(finite.all(axis=1) if values.ndim == 2 else finite)
+    rows = np.flatnonzero(flawed)
+    infinite = rows[~gaps(values[rows])]
+    if not len(infinite):
+        return Variable(values, kind, flawed)
+    invalid = np.zeros_like(flawed)
+    invalid[infinite] = True
+    return Variable(values, kind, flawed & ~invalid, invalid)
+
+
+def interleaved(columns: Mapping[str, pd.Series]) -> dict[str, Variable]:
+    """The columns that lie in a row-major array, checked together so that it is read only once."""
+    arrays = {
+        name: own.to_numpy()
+        for name, own in columns.items()
+        if own.dtype in (np.float64, np.float32)
+    }
+    arrays = {name: values for name, values in arrays.items() if not values.flags.contiguous}
+    finite = {name: np.empty(len(values), bool) for name, values in arrays.items()}
+    for span in spans(max(map(len, arrays.values()), default=0), len(arrays)):
+        for name, values in arrays.items():
+            np.isfinite(values[span], finite[name][span])
+    return {name: of_numbers(values, finite=finite[name]) for name, values in arrays.items()}
 
 
 def of_labels(labels: Labels, kind: Kind) -> Variable:

@@ -16,37 +16,12 @@ from regress.errors import RegressError, listing
 from regress.estimation.instruments import InstrumentedFit
 from regress.inference.estimates import Estimates
 from regress.inference.names import Names
-from regress.inference.tests import Test
+from regress.inference.tests import ConfidenceSet, Test
 from regress.numerics import Floats
 from regress.numerics.distributions import t_critical
-from regress.tables import Number, Table
+from regress.tables import Table
 
 GRID = np.linspace(-np.pi / 2, np.pi / 2, 65)  # searched where the set has no closed form
-
-
-@dataclass(frozen=True, repr=False)
-class ConfidenceSet:
-    """Closed intervals, in order. There may be none, and the outer ones may have no end."""
-
-    intervals: tuple[tuple[float, float], ...]
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.intervals
-
-    @property
-    def is_bounded(self) -> bool:
-        return bool(np.isfinite(self.intervals).all())
-
-    def __contains__(self, value: float) -> bool:
-        return any(low <= value <= high for low, high in self.intervals)
-
-    def __repr__(self) -> str:
-        pieces = (
-            f"{'(['[low > -np.inf]}{Number(low)}, {Number(high)}{')]'[high < np.inf]}"
-            for low, high in self.intervals
-        )
-        return " and ".join(pieces) or "empty"
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,8 +1,9 @@
-"""The result of a hypothesis test."""
+"""The results of hypothesis tests, and of inverting them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from regress.inference.names import Names
@@ -91,3 +92,28 @@ class Tests(Tabular):
             for name, test in self.tests.items()
         ]
         return Table(("", "Test", "Statistic", "p-value"), [rows], self.title, notes=self.notes)
+
+
+@dataclass(frozen=True, repr=False)
+class ConfidenceSet:
+    """Closed intervals, in order. There may be none, and the outer ones may have no end."""
+
+    intervals: tuple[tuple[float, float], ...]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.intervals
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.intervals).all())
+
+    def __contains__(self, value: float) -> bool:
+        return any(low <= value <= high for low, high in self.intervals)
+
+    def __repr__(self) -> str:
+        pieces = (
+            f"{'(['[low > -np.inf]}{Number(low)}, {Number(high)}{')]'[high < np.inf]}"
+            for low, high in self.intervals
+        )
+        return " and ".join(pieces) or "empty"

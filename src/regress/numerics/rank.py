@@ -94,6 +94,9 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
                 dependent[int(order[j])] = combination
                 continue
             if growth > limit * remainder:
+                # Exact products are dear, so leave out the columns that hardly help.
+                slight = np.abs(step) * 10 * end < np.sqrt(limit * max(remainder, doubt))
+                combination[order[:j][slight[:j]]] = 0
                 unsafe[int(order[j])] = combination
             if remainder > 64 * doubt:  # else it may yet prove dependent: let nothing build on it
                 own[:, i] = mix / np.sqrt(remainder)

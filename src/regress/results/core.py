@@ -1,6 +1,6 @@
 """A fit with its covariance: the estimates, and how to change the covariance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -123,14 +123,20 @@ class Core:
         Each covariance is a name, or a dict of `with_cov`'s arguments. Options such as `cluster=`
         go to those that take them. By default, classical errors stand beside this fit's, or HC1.
         """
+        fits = self._under(cov_types, options)
+        return compare_errors({name: fit._coefficients for name, fit in fits.items()})
+
+    def _under(
+        self, cov_types: Sequence[str | Mapping[str, Any]], options: Mapping[str, Any]
+    ) -> dict[str, Self]:
+        """This fit under each of several covariances, by distinct names."""
         requests = several(cov_types, options, self._covariance)
         fits = [self if request is None else self.with_cov(**request) for request in requests]
         names = [fit.cov_type for fit in fits]
-        names = [
-            f"{n} {names[:i].count(n) + 1}" if names.count(n) > 1 else n
-            for i, n in enumerate(names)
-        ]
-        return compare_errors({n: fit._coefficients for n, fit in zip(names, fits, strict=True)})
+        return {
+            f"{name} {names[:i].count(name) + 1}" if names.count(name) > 1 else name: fit
+            for i, (name, fit) in enumerate(zip(names, fits, strict=True))
+        }
 
     @property
     def HC0_se(self) -> pd.Series:  # noqa: N802
