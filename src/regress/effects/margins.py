@@ -1,0 +1,102 @@
+"""Effects or predictions over a grid, as estimates that can be tested in turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.covariance.variance import Variance
+from regress.effects.grid import Grid
+from regress.effects.quantities import text
+from regress.errors import RegressError
+from regress.inference.delta import delta
+from regress.inference.estimates import Estimates
+from regress.inference.names import Names
+from regress.numerics import Floats
+from regress.tables import Table
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Margins(Estimates):
+    """Named as in `education[16]`, where the brackets hold the values that vary over the grid.
+
+    Attributes:
+        variables: What each estimate is of: a variable, a contrast, or "prediction".
+        grid: The `at` values and `by` groups of each estimate, in order.
+        axes: The columns of `grid` that tell the estimates apart.
+        response: The scale on which the estimates are.
+    """
+
+    variables: Sequence[str]
+    grid: pd.DataFrame
+    axes: Sequence[str]
+    response: str
+
+    @classmethod
+    def of(
+        cls,
+        variables: Sequence[str],
+        grid: Grid,
+        values: Floats,
+        gradient: Floats,
+        variance: Variance,
+        **details: Any,
+    ) -> "Margins":
+        """`values` has a row for each variable, and a column for each cell of the grid."""
+        cells, averaged = grid.cells(), grid.averaged
+        axes = [name for name, own in cells.items() if own.nunique() > 1 and name not in averaged]
+        points = zip(*(map(text, cells[name]) for name in axes), strict=True)
+        suffixes = [f"[{', '.join(point)}]" for point in points] or [""] * len(cells)
+        if len(set(suffixes)) < len(cells):
+            raise RegressError("at= has the same point twice. Give each once.")
+        names = [variable + suffix for variable in variables for suffix in suffixes]
+        size, places = len(cells), cells.index.to_numpy()
+        return cls(
+            names,
+            values[:, places].ravel(),
+            gradient[:, places].reshape(len(names), -1),
+            variance,
+            terms={v: range(i * size, (i + 1) * size) for i, v in enumerate(variables)},
+            variables=[variable for variable in variables for _ in suffixes],
+            grid=cells.iloc[np.arange(len(names)) % size].set_axis(Names.of(names)),
+            axes=axes,
+            **details,
+        )
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each estimate, with its `variable` and its place on the grid last."""
+        frame = super().tidy(alpha).assign(variable=self.variables)
+        grid = self.grid.rename(columns=lambda name: f"{name}_grid" if name in frame else name)
+        return frame.join(grid.reset_index(drop=True))
+
+    def differences(self) -> Estimates:
+        """Each estimate less its variable's first. The result's `f_test()` tests them all."""
+        pairs = [(j, own[0]) for own in self.terms.values() for j in own[1:]]
+        if not pairs:
+            raise RegressError("There is nothing to compare. Give several values in at=, or by=.")
+        later, first = np.array(pairs).T
+        return Estimates(
+            [f"{self.names[a]} - {self.names[b]}" for a, b in pairs],
+            self.values[later] - self.values[first],
+            self.gradient[later] - self.gradient[first],
+            self.variance,
+            f"{self.title}: differences",
+            self.notes,
+        )
+
+    def delta(self, expression: Any) -> Estimates:
+        """Smooth functions of these estimates, written as for `Results.delta`."""
+        return delta(self, expression)
+
+    def as_table(self, alpha: float = 0.05) -> Table:
+        table = super().as_table(alpha)
+        fixed = [
+            f"{name} = {text(value, 6)}"
+            for name, (value, *_) in self.grid.items()
+            if self.grid[name].nunique() == 1
+        ]
+        stub = f"[{', '.join(self.axes)}]" if self.axes else ""
+        facts = [*table.facts, *[("At", ", ".join(fixed))] * bool(fixed)]
+        return replace(table, columns=(stub, *table.columns[1:]), facts=facts)

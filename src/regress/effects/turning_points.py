@@ -1,0 +1,217 @@
+"""Where a quadratic turns, how sure that is, and whether the data show both of its arms."""
+
+from dataclasses import dataclass, replace
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from regress.covariance.variance import Variance
+from regress.effects.averages import average, not_estimable
+from regress.effects.grid import Grid
+from regress.effects.marginal import about_steps, require_effect
+from regress.effects.quantities import Slope, text
+from regress.effects.variables import RawVariable
+from regress.errors import RegressError
+from regress.estimation.fit import Fit
+from regress.inference.estimates import Estimates
+from regress.inference.tests import ConfidenceSet, Test
+from regress.numerics import Floats
+from regress.numerics.distributions import t_critical
+from regress.tables import Cell, Number, Table, Tabular
+
+# Where the slope is checked for being straight, from the least value (-1) to the greatest (1).
+_PROBES = np.array([-1, -0.83, -0.41, 0.07, 0.53, 0.89, 1])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TurningPoint(Tabular):
+    """The value of `variable` at which its average slope is zero.
+
+    Attributes:
+        low: The variable's least value in the sample.
+        high: Its greatest.
+        in_logs: Whether the model is quadratic in the variable's logarithm.
+        slopes: The slopes at `low` and `high`; with `in_logs`, per unit of the logarithm.
+        alpha: One less the coverage of the intervals.
+    """
+
+    variable: str
+    low: float
+    high: float
+    in_logs: bool
+    slopes: Estimates
+    alpha: float
+
+    @classmethod
+    def of(cls, fit: Fit, variance: Variance, name: str, at: Any, alpha: float) -> "TurningPoint":
+        t_critical(alpha, 1)  # refuses a bad alpha
+        known = RawVariable.all(fit.sample)
+        variable, grid = RawVariable.named(name, known), Grid.of(fit.sample, known, at, None)
+        require_effect(variable)
+        if not variable.is_numeric:
+            raise RegressError(f"{name} is categorical, so it has no turning point.")
+        if len(grid.points) > 1 or (variable in grid.variables and not grid.at_means):
+            raise RegressError(f"at= takes one value for each variable here, and none for {name}.")
+        low, high = variable.support[[0, -1]].tolist()
+        for in_logs in (False, True)[: 1 + (low > 0)]:
+            slope, probes = Slope.of(variable, in_logs), _values(_PROBES, low, high, in_logs)
+            if slope.steps:
+                raise RegressError(about_steps(slope))
+            points = [{**grid.points[0], variable: x} for x in (low, *probes[1:-1], high)]
+            found = average(fit, [slope], replace(grid, points=points), relative=False)
+            if not found.estimable.all():
+                raise not_estimable(fit, f"The turning point of {name}")
+            gradient = found.gradient[0]
+            line = np.outer(1 - _PROBES, gradient[0] / 2) + np.outer(1 + _PROBES, gradient[-1] / 2)
+            noise = 1e-8 * np.abs(gradient).max()
+            if np.abs(gradient - line).max() <= noise < np.abs(gradient[-1] - gradient[0]).max():
+                break
+        else:
+            raise RegressError(
+                f"The model is not quadratic in {name} or its logarithm. Write the square as "
+                f"I({name}**2); for other shapes, see marginal_effects over a grid, or use delta."
+            )
+        notes = [
+            f"At {v.name} = {text(np.ravel(x)[0], 6)}."
+            for v, x in points[0].items()
+            if v is not variable
+        ]
+        if variable.companions - {v.name for v in points[0]}:
+            notes.append(f"The slope is averaged over the variables that {name} interacts with.")
+        names = [f"{name}[{text(end)}]" for end in (low, high)]
+        ends = found.values[0, [0, -1]], gradient[[0, -1]]
+        slopes = Estimates(names, *ends, variance, "Slopes at the ends of the data", notes)
+        return cls(name, low, high, in_logs, slopes, alpha)
+
+    @property
+    def estimate(self) -> float:
+        return float(self._at(self._root))
+
+    @property
+    def std_error(self) -> float:
+        """By the delta method."""
+        return float(self._linearised.errors[0])
+
+    @property
+    def kind(self) -> str:
+        """Either "peak" or "trough"."""
+        return "peak" if self._line.values[1] < 0 else "trough"
+
+    @property
+    def inside(self) -> bool:
+        """Whether it lies within the data."""
+        return self.low <= self.estimate <= self.high
+
+    def conf_int(self, alpha: float | None = None) -> Floats:
+        """The delta method's interval, which is too short where the curvature is in doubt."""
+        return self._linearised.conf_int(self.alpha if alpha is None else alpha)[0]
+
+    @property
+    def fieller(self) -> ConfidenceSet:
+        """The values at which a t test does not reject a zero slope (Fieller 1954).
+
+        It is two rays, or the whole line, if the curvature does not differ significantly from zero.
+        """
+        line = self._line
+        critical = t_critical(self.alpha, self._linearised.df)[0]
+        # Measured from the root, the slope is b·u, and the test accepts where a·u² - 2h·u - c ≤ 0.
+        roots = line.variance.roots(np.array([[1, self._root], [0, 1]]) @ line.gradient)
+        (c, h), (_, spread) = critical**2 * roots @ roots.T
+        a = line.values[1] ** 2 - spread
+        with np.errstate(all="ignore"):
+            far = h + np.copysign(np.sqrt(h**2 + a * c), h)
+            first, last = self._at(self._root + np.sort([far / a, -c / far])).tolist()
+        start = 0.0 if self.in_logs else -np.inf
+        if not a < 0:
+            return ConfidenceSet(((first, last),))
+        return ConfidenceSet(
+            ((start, np.inf),) if np.isnan(far) else ((start, first), (last, np.inf))
+        )
+
+    @property
+    def u_test(self) -> Test:
+        """Lind and Mehlum's (2010) test that the slopes at the two ends have opposite signs."""
+        is_peak, slopes = self.kind == "peak", self.slopes
+        statistics = slopes.tvalue * ([1, -1] if is_peak else [-1, 1])
+        pvalues = special.stdtr(slopes.df, -statistics)
+        weaker = int(pvalues.argmax())
+        df = float(slopes.df[weaker])
+        return Test(
+            f"Lind-Mehlum test of {'an inverted U' if is_peak else 'a U'} shape",
+            f"monotone or {'U' if is_peak else 'inverted U'} in {self.variable}",
+            float(statistics[weaker]),
+            float(pvalues[weaker]),
+            "z" if np.isinf(df) else f"t({Number(df, 'count')})",
+            df_denom=df,
+        )
+
+    def tidy(self) -> pd.DataFrame:
+        """One row, with the delta method's interval."""
+        frame = self._linearised.tidy(self.alpha).drop(columns=["statistic", "p_value"])
+        return frame.assign(kind=self.kind, inside=self.inside, u_p_value=self.u_test.pvalue)
+
+    def as_table(self) -> Table:
+        level, table = f"{100 * (1 - self.alpha):g}%", self.slopes.as_table(self.alpha)
+        where = f"{'inside' if self.inside else 'outside'} the data"
+        shape = "Inverted U" if self.kind == "peak" else "U shape"
+        facts: list[tuple[str, Cell]] = [
+            (self.kind.capitalize(), f"{self._number(self.estimate)}, {where}"),
+            ("Std. error", Number(self.std_error)),
+            (f"{level} delta method", self._interval(*self.conf_int().tolist())),
+            (f"{level} Fieller", " and ".join(starmap(self._interval, self.fieller.intervals))),
+            (f"{shape} (Lind-Mehlum)", self.u_test.evidence),
+            *table.facts,
+        ]
+        notes = list(table.notes)
+        if self.in_logs:
+            notes.append(f"The slopes are per unit of log({self.variable}).")
+        if not self.fieller.is_bounded:
+            notes.append(
+                "The curvature is not significant, so Fieller's set is unbounded and the delta "
+                "method's interval is misleading."
+            )
+        title, columns = (
+            f"Turning point of {self.variable}",
+            ("Slope at each end", *table.columns[1:]),
+        )
+        return replace(table, title=title, columns=columns, facts=facts, notes=notes)
+
+    def _interval(self, low: float, high: float) -> str:
+        return (
+            f"{'(['[low > -np.inf]}{self._number(low)}, {self._number(high)}{')]'[high < np.inf]}"
+        )
+
+    def _number(self, value: float) -> str:
+        """With enough digits to tell apart values such as calendar years."""
+        offset = max(1, abs(self.high) / (self.high - self.low))
+        return str(Number(value, digits=4 + int(np.log10(offset))))
+
+    @property
+    def _line(self) -> Estimates:
+        """The slope at the middle of the data, and its rise from there to the greatest value."""
+        return self.slopes.t_test([[0.5, 0.5], [-0.5, 0.5]])
+
+    @property
+    def _root(self) -> float:
+        return float(-self._line.values[0] / self._line.values[1])
+
+    @property
+    def _linearised(self) -> Estimates:
+        line, reach = self._line, (self.high - self.low) / 2
+        if self.in_logs:
+            reach = self.estimate * np.log(self.high / self.low) / 2
+        gradient = -reach / line.values[1] * np.array([[1, self._root]]) @ line.gradient
+        return Estimates([self.variable], np.array([self.estimate]), gradient, line.variance)
+
+    def _at(self, place: Any) -> Any:
+        return _values(place, self.low, self.high, self.in_logs)
+
+
+def _values(places: Any, low: float, high: float, in_logs: bool) -> Any:
+    if in_logs:
+        with np.errstate(over="ignore"):
+            return np.exp(_values(places, np.log(low), np.log(high), False))
+    return (low + high) / 2 + places * (high - low) / 2

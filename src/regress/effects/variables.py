@@ -1,0 +1,256 @@
+"""The raw variables behind the regressors, and rows of the design with some of them changed."""
+
+import ast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from regress.data.columns import as_float, gaps, is_numeric, unbox
+from regress.data.labels import Labels, find, in_order
+from regress.data.rows import Rows
+from regress.design import new_data
+from regress.design.coding import Product
+from regress.design.contrasts import code
+from regress.design.design import Design
+from regress.design.factors import Factor
+from regress.design.sample import Sample
+from regress.design.scope import dotted
+from regress.design.variables import MISSING
+from regress.errors import RegressError, count, listing, suggest
+from regress.numerics import Floats, Ints
+from regress.numerics.blocks import Block
+
+# Rows of the design, or of a derivative or difference of it, served a span at a time.
+Piece: TypeAlias = Callable[[slice], Block]
+
+
+class NoEffectError(RegressError):
+    """The variable has no effect of the kind that was asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class RawVariable:
+    sample: Sample
+    name: str
+    factors: Sequence[Factor]  # those of the regressors that read it
+
+    @classmethod
+    def all(cls, sample: Sample) -> dict[str, "RawVariable"]:
+        formula, reads = sample.design.formula, sample.design.evaluator.scope.variables
+        factors: dict[str, list[Factor]] = {}
+        terms = formula.exogenous + formula.endogenous
+        for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
+            for name in reads[factor.label]:
+                factors.setdefault(name, []).append(factor)
+        return {name: cls(sample, name, own) for name, own in factors.items()}
+
+    @classmethod
+    def named(cls, name: Any, known: Mapping[str, "RawVariable"]) -> "RawVariable":
+        if not isinstance(name, str) or name not in known:
+            raise RegressError(
+                f"No regressor is made from a column {name!r}. "
+                + (suggest(name, known) if known else "The model has only an intercept.")
+            )
+        return known[name]
+
+    @property
+    def held(self) -> str:
+        return self.sample.spec.scope.columns[self.name]
+
+    @cached_property
+    def products(self) -> list[Product]:
+        design, labels = self.sample.design, {factor.label for factor in self.factors}
+        end = design.regressors[-1]
+        return [p for p in design.products if p.start <= end and not labels.isdisjoint(p.suffixes)]
+
+    @cached_property
+    def companions(self) -> set[str]:
+        """The variables on which its columns depend, itself among them."""
+        reads = self.sample.design.evaluator.scope.variables
+        return {name for p in self.products for label in p.suffixes for name in reads[label]}
+
+    @cached_property
+    def example(self) -> Rows:
+        """A few rows in which it has a value."""
+
+        def first(rows: Rows) -> Rows | None:
+            present = np.flatnonzero(~gaps(self.column(rows)))
+            return taken(rows, present[:: len(present) // 32 + 1]) if len(present) else None
+
+        rows = self.sample.parts.first(first)
+        if rows is None:
+            raise NoEffectError(f"{self.name} is missing in every row used.")
+        return rows
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether it holds numbers, and enters as such."""
+        dtype = self.sample.spec.source.held.columns[self.held].dtype
+        if self._direct is not None:
+            return False
+        return dtype.kind in "fiu" or is_numeric(self.column(self.example))
+
+    @cached_property
+    def levels(self) -> pd.Index:
+        """Its labels among the rows used, the baseline first."""
+        design = self.sample.design
+        if self._direct is None:
+            levels = self.sample.parts.reduce(
+                lambda rows: Labels.of(self.column(rows)).occurring(),
+                lambda a, b: a.append(b).unique(),
+            )
+            return ordered(levels, self.sample.spec.source.held.columns[self.held])
+        levels = design.levels[self._direct]
+        columns = code(design.kinds[self._direct].contrasts, levels.tolist(), True).columns
+        if columns is not None:
+            levels = levels[np.argsort(columns)]
+        return levels.drop(MISSING) if self._direct in design.evaluator.fills else levels
+
+    @cached_property
+    def support(self) -> Floats:
+        """A few hundred of its values in order, the least and the greatest among them."""
+
+        def thinned(*parts: Floats) -> Floats:
+            values = np.unique(np.concatenate(parts))
+            return np.append(values[:-1][:: len(values) // 256 + 1], values[-1:])
+
+        def of(rows: Rows) -> Floats:
+            values = as_float(self.column(rows))
+            values = values[np.isfinite(values)]
+            ends = np.array([values.min(), values.max()] if len(values) else [])
+            return thinned(values[:: len(values) // 4096 + 1], ends)
+
+        return self.sample.parts.reduce(of, thinned)
+
+    def column(self, rows: Rows) -> Any:
+        values = unbox(rows.frame.columns[self.held])
+        return values if rows.positions is None else values[rows.positions]
+
+    def checked(self, value: Any) -> Any:
+        """A value to which the user would set it."""
+        if self.is_numeric:
+            if not isinstance(value, int | float | np.number) or not np.isfinite(value):
+                raise RegressError(f"{self.name} takes finite numbers, not {value!r}.")
+            return value
+        place = find(self.levels, pd.Index([value]))[0] if pd.api.types.is_scalar(value) else -1
+        if place < 0:
+            raise RegressError(
+                f"{self.name} has no level {value!r} among the rows used. "
+                f"Its levels are {listing(map(repr, self.levels[:1000].tolist()), 12)}."
+            )
+        return self.levels[place]
+
+    def require_changeable(self) -> None:
+        scope = self.sample.spec.scope
+        for factor in (factor for factor in self.factors if factor.label in scope.shifted):
+            raise NoEffectError(
+                f"{self.name} enters {factor.label}, so its effect depends on how long a change "
+                "lasts. Combine the coefficients with t_test or delta, or make that term a column."
+            )
+        try:
+            new_data.refuse_cross_row(self.sample, list(self.factors))
+        except RegressError as error:
+            raise NoEffectError(str(error)) from error
+
+    @property
+    def is_absorbed(self) -> bool:
+        reads = self.sample.spec.scope.variables
+        return any(self.name in reads[f.label] for f in self.sample.design.formula.absorbed)
+
+    @cached_property
+    def _direct(self) -> str | None:
+        """The categorical factor whose levels are its own values: `g` or `C(g)`."""
+        for factor in self.factors:
+            node = factor.node
+            if isinstance(node, ast.Call) and dotted(node.func) == "C" and node.args:
+                node = node.args[0]
+            if dotted(node) == self.name and factor.label in self.sample.design.levels:
+                return factor.label
+        return None
+
+
+def ordered(levels: pd.Index, column: pd.Series) -> pd.Index:
+    """As the column declares them, or else sorted."""
+    declared = getattr(column.dtype, "categories", None)
+    if declared is not None and levels.isin(declared).all():
+        return declared[declared.isin(levels)]
+    return in_order(levels)
+
+
+def taken(rows: Rows, chosen: Ints | None = None) -> Rows:
+    """Some of the rows, with no others left in their frame."""
+    if chosen is None and rows.positions is None:
+        return rows
+    chosen = np.arange(len(rows)) if chosen is None else chosen
+    positions = chosen if rows.positions is None else rows.positions[chosen]
+    return replace(
+        rows,
+        frame=rows.frame.take(positions),
+        positions=None,
+        numbers={name: values[positions] for name, values in rows.numbers.items()},
+        labels={name: labels.take(chosen) for name, labels in rows.labels.items()},
+        weights=None if rows.weights is None else rows.weights[chosen],
+    )
+
+
+def assigned(rows: Rows, settings: Mapping[RawVariable, Any]) -> Rows:
+    """Rows that were `taken`, with each variable set to a value or an array."""
+    if not settings:
+        return rows
+    columns = {}
+    for variable, value in settings.items():
+        if not variable.is_numeric:
+            own = rows.frame.columns[variable.held].dtype
+            dtype = (
+                pd.CategoricalDtype([value])
+                if own == "category" and value not in own.categories
+                else own
+            )
+            value = pd.Series([value]).astype(dtype).array.take(np.zeros(len(rows), np.intp))
+        columns[variable.held] = value
+    factors = list(dict.fromkeys(factor for variable in settings for factor in variable.factors))
+    new = new_data.encode(variable.sample, rows.frame.assign(columns), factors)
+    if len(new) < len(rows):
+        raise RegressError(
+            f"With the new {listing(v.name for v in settings)}, the model has no value in "
+            f"{count(len(rows) - len(new), 'row')}: {new.ledger.reasons}. Stay within the data."
+        )
+    labels = {f.label: new.labels[f.label] for f in factors if f.label in new.labels}
+    numbers = {f.label: new.numbers[f.label] for f in factors if f.label not in labels}
+    return replace(
+        rows, frame=new.frame, numbers={**rows.numbers, **numbers}, labels={**rows.labels, **labels}
+    )
+
+
+def signed_sum(design: Design, terms: Iterable[tuple[int, Product, Rows]]) -> Piece:
+    """The sum of some products' columns, each on its own rows and with a sign. The rest are zero."""
+    terms = list(terms)
+    dense = [term for term in terms if not term[1].is_sparse()]
+    at = np.unique([0, *(j for _, p, _ in dense for j in range(p.start, p.start + p.width))])
+
+    def piece(span: slice) -> Block:
+        columns = np.zeros((len(at), span.stop - span.start))
+        for sign, product, rows in dense:
+            own = columns[np.searchsorted(at, product.start) :][: product.width]
+            (np.add if sign > 0 else np.subtract)(own, product.dense(rows, span).T, own)
+        dummies = tuple(
+            replace(product, scale=sign * product.scale).dummies(rows, span, design.width)
+            for sign, product, rows in terms
+            if product.is_sparse()
+        )
+        return Block(columns.T, at, design.width, dummies)
+
+    return piece
+
+
+def regressors(design: Design, rows: Rows) -> Piece:
+    def piece(span: slice) -> Block:
+        block = design.block(rows, span)
+        block.dense[:, -1] = 0  # the response
+        return block
+
+    return piece
