@@ -65,9 +65,9 @@ JOBS = [
         target=10,
     ),
     Job(
-        "5k × 12, HAC, quadratic-spectral with Andrews' bandwidth",
+        "2k × 12, HAC, quadratic-spectral with Andrews' bandwidth",
         normal,
-        5_000,
+        2_000,
         errors("HAC", kernel="qs", bandwidth="auto"),
         {
             "sandwich": R(

@@ -93,7 +93,7 @@ def test_statsmodels_keywords(cov_type, options):
 @pytest.mark.parametrize("units", [1, 7])
 @pytest.mark.parametrize(("periods", "lags"), [(150, 0), (200, 5), (250, 140), (10**9, 10**7)])
 def test_gaps_and_panels(kernel, units, periods, lags, monkeypatch):
-    monkeypatch.setattr(design, "spans", lambda n, _: (slice(i, i + 30) for i in range(0, n, 30)))
+    monkeypatch.setattr(design, "spans", lambda n, *_: (slice(i, i + 30) for i in range(0, n, 30)))
     times = np.r_[0, 1, 2 + np.random.default_rng(1).choice(periods - 2, 148, replace=False)]
     frame = DATA.assign(t=times, unit=DATA.t % units)
     expected = by_pairs(
@@ -227,3 +227,8 @@ def test_refusals(cov_type, options, words):
 def test_frequency_weights_repeat_times():
     with refused("Frequency weights", "DK"):
         rg.ols("y ~ x", DATA, weights="f", weight_type="frequency", time="t").fit("HAC")
+
+
+def test_a_bandwidth_longer_than_the_series():
+    with warned("longer than the series", "9 periods"):
+        rg.ols("y ~ x", DATA, time="year").fit("DK", maxlags=9)

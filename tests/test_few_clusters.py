@@ -83,8 +83,8 @@ def test_cr3_is_refitting_without_each_cluster(effects, weights, method):
 
 
 @may_warn
-@weighings
-def test_iv_cr2_with_effects_is_as_with_dummies(case, weights):
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_iv_cr2_with_effects_is_as_with_dummies(weights):
     fits = [
         rg.iv(spelling(IV, "firm + year"), DATA, weights=weights).fit(
             cov_type="CR2", cluster="firm"
@@ -192,3 +192,10 @@ def test_htz_with_too_little_freedom():
     with refused("degrees of freedom", "fewer"):
         fit.f_test("x, z, u, C(year)")
     mentions(fit.summary(), "not available", "Satterthwaite")
+
+
+def test_clusters_span_dask_partitions():
+    split = pytest.importorskip("dask.dataframe").from_pandas(DATA.reset_index(), npartitions=3)
+    fit = rg.ols("y ~ x + z | plant + year", split, weights="w").fit("CR2", cluster="firm")
+    agrees_with_clubsandwich(fit, R["weighted"]["cr2"]["plant + year"])
+    close_cov(rg.ols("y ~ x + z", split).fit("CR3", cluster="firm").cov_params(), R["plain"]["cr3"])

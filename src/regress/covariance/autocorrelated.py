@@ -1,7 +1,7 @@
 """HAC: Newey and West (1987), Andrews (1991); across a panel, Driscoll and Kraay (1998)."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
@@ -11,40 +11,24 @@ import numpy as np
 from regress.covariance.base import Covariance
 from regress.covariance.cluster import repair
 from regress.covariance.scores import Scores
+from regress.covariance.series import Series, andrews, copies, sums_by
 from regress.covariance.variance import Variance
 from regress.data.calendar import Timeline
 from regress.data.labels import Labels
-from regress.data.rows import Rows
 from regress.design.selection import Needs
 from regress.errors import RegressError, choose, count
-from regress.numerics import Floats, Ints
-from regress.numerics.blocks import spans
+from regress.numerics import Floats
 from regress.numerics.kernels import KERNELS, Kernel, long_run, on_one_line
 
-MAX_REPEATS = 50_000_000  # observations, where frequency weights must be spelt out
 REPAIRED = (
     "This kernel's covariance was not positive semi-definite. In each direction where it was "
     "negative, the variance without cross-products stands in. A shorter reach may avoid that."
 )
+_TOO_WIDE = (
+    "The bandwidth is longer than the series ({:,} periods), which shrinks the errors towards "
+    "zero. Give a smaller maxlags=."
+)
 _SPELLINGS = dict.fromkeys(["quadratic-spectral", "quadratic_spectral", "quadratic spectral"], "qs")
-
-
-@dataclass(frozen=True)
-class Series:
-    """Scores in order of unit and then of time, served as runs of columns."""
-
-    runs: Callable[[], Iterable[Floats]]
-    ticks: Ints
-    units: Ints
-
-    @classmethod
-    def of(cls, scores: Floats, order: Ints, ticks: Ints, units: Ints) -> "Series":
-        """From scores as columns, in another `order`."""
-
-        def runs() -> Iterator[Floats]:
-            return (scores.take(order[span], axis=1) for span in spans(len(order), len(scores)))
-
-        return cls(runs, ticks, units)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +77,9 @@ class HAC(Covariance):
         where += ", rows taken as consecutive" * (not self.time)
         correction = self.rules.hac_factor if self.use_correction is None else self.use_correction
         lags = math.floor(4 * (scores.nobs / 100) ** (2 / 9))
-        if correction == "cluster" and not series.units.any():
+        if correction == "cluster" and series.groups < 2:
             raise RegressError("use_correction='cluster' needs unit=, with at least two units.")
-        factor = _factor(scores, correction, len(np.unique(series.units)) if self.unit else 1)
+        factor = _factor(scores, correction, series.groups)
         return self.smoothed(scores, series, lags, factor, "HAC ({})" + where)
 
     def series(self, scores: Scores) -> Series:
@@ -130,7 +114,7 @@ class HAC(Covariance):
         """`lags` is the default, and `label` has a place for the kernel."""
         kernel = self._kernel()
         if self._is_automatic:
-            width = max(_andrews(scores, series, kernel), 1e-9)
+            width = max(andrews(scores, series, kernel), 1e-9)
             words = f"Andrews bandwidth {width:.4g}"
         elif self.bandwidth is not None:
             width, words = self.bandwidth, f"bandwidth {self.bandwidth:g}"
@@ -144,6 +128,8 @@ class HAC(Covariance):
             repaired = repair(meat, [np.asarray(sum(run @ run.T for run in series.runs()))])
             if repaired is not None:
                 meat, details["notes"] = repaired, (REPAIRED,)
+        if series.groups == 1 and width > (periods := series.ticks.max() + 1):
+            details["notes"] = (*details.get("notes", ()), _TOO_WIDE.format(periods))
         label = label.replace("{}", f"{kernel.name}, {words}", 1)
         return self.sandwich(scores, meat * factor, label, **details)
 
@@ -215,64 +201,14 @@ class PanelHAC(HAC):
             raise RegressError(f"cov_type={self.name!r} needs groups=, the panel's units.")
 
     def smoothed(self, scores: Scores, series: Series, *rest: Any, **details: Any) -> Variance:
-        return super().smoothed(scores, series, *rest, df=len(np.unique(series.units)) - 1)
+        return super().smoothed(scores, series, *rest, df=series.groups - 1)
 
 
 def is_finite(number: Any) -> bool:
     return isinstance(number, Real) and not isinstance(number, bool) and math.isfinite(number)
 
 
-def copies(scores: Scores, rows: Rows) -> Ints:
-    """How many observations each row stands for, under frequency weights."""
-    if scores.nobs > MAX_REPEATS:
-        raise RegressError(
-            f"This treats each of the {scores.nobs:,} observations behind the frequency weights "
-            f"on its own, and the limit is {MAX_REPEATS:,}. Use clusters, or cov_type='HC1'."
-        )
-    return np.asarray(rows.weights).astype(np.intp)
-
-
-def sums_by(scores: Scores, rows: Rows, codes: Ints, size: int) -> Floats:
-    """The sum of the scores that share each code, as columns."""
-    table = np.zeros((len(scores.residual) + 1, size))
-    for span, block in scores.matrix.blocks(rows):
-        block.add_group_sums(table, codes[span], scores.weighted_residuals(rows, span, block))
-    return scores.whitener.T @ table[:-1]
-
-
 def _factor(scores: Scores, correction: bool | str | None, groups: int) -> float:
     if correction == "cluster":
         return groups / (groups - 1) * (scores.nobs - 1) / scores.df_resid
     return scores.nobs / scores.df_resid if correction else 1
-
-
-def _andrews(scores: Scores, series: Series, kernel: Kernel) -> float:
-    """From an AR(1) for the score of each regressor in its own units, as R's sandwich has it."""
-    loadings = _loadings(scores)
-    follows = np.r_[False, (np.diff(series.ticks) == 1) & (np.diff(series.units) == 0)]
-    if follows.sum() < 3:
-        raise RegressError("Too few periods are adjacent to choose a bandwidth. Give maxlags=.")
-    sums, last, start = np.zeros((5, len(loadings))), np.zeros((len(loadings), 1)), 0
-    for run in series.runs():
-        raw = np.concatenate([last, loadings @ run], axis=1)
-        chosen = follows[start : start + run.shape[1]]
-        x, y = raw[:, :-1] * chosen, raw[:, 1:] * chosen
-        sums += [x.sum(1), y.sum(1), *(np.einsum("ij,ij->i", *p) for p in ((x, x), (x, y), (y, y)))]
-        last, start = raw[:, -1:], start + run.shape[1]
-    xx, xy, yy = sums[2:] - sums[[0, 0, 1]] * sums[[0, 1, 1]] / follows.sum()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rho = np.where(xx > 0, xy / xx, 0)
-        width = kernel.bandwidth(rho, yy - rho * xy, len(follows))
-    if not math.isfinite(width):
-        raise RegressError("The scores vary too little to choose a bandwidth. Give maxlags=.")
-    return width
-
-
-def _loadings(scores: Scores) -> Floats:
-    """The raw regressors but the constant, as rows of weights on the whitened ones."""
-    bread = scores.stages.regressors if scores.stages else scores.whitener
-    kept = np.flatnonzero(bread.any(axis=1))
-    loadings = np.linalg.inv(scores.matrix.basis.matrix[kept] @ bread).T
-    if scores.absorber:
-        loadings[1:, 0] = 0  # the effects absorb each mean
-    return loadings[1:] if kept[0] == 0 and len(kept) > 1 else loadings

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.covariance.autocorrelated import REPAIRED, is_finite, sums_by
+from regress.covariance.autocorrelated import REPAIRED, is_finite
 from regress.covariance.base import Covariance
 from regress.covariance.cluster import repair
 from regress.covariance.scores import Scores
+from regress.covariance.series import sums_by
 from regress.covariance.variance import Variance
 from regress.design.selection import Needs
 from regress.errors import RegressError, choose, count

@@ -14,9 +14,9 @@ import numpy as np
 from scipy import sparse
 from tqdm import tqdm
 
-from regress.covariance.autocorrelated import copies
 from regress.covariance.cluster import is_nested
 from regress.covariance.scores import Scores
+from regress.covariance.series import copies
 from regress.data.rows import Rows
 from regress.design.matrix import add_each
 from regress.errors import RegressError, choose

@@ -95,7 +95,8 @@ def _products(scores: Floats, places: Ints, weights: Weights, reach: int) -> Flo
                 lags = places[j:] - places[:-j]
                 total += (scores[:, j:] * (weights(lags) * (lags <= reach))) @ scores[:, :-j].T
             return total
-    window = weights(np.arange(reach + 1)) * np.r_[0.5, np.ones(reach)]
+    window = weights(np.arange(reach + 1))
+    window[0] /= 2
     filled = slice(size) if periods == size else places
     if reach > _BANDED:
         length = scipy.fft.next_fast_len(periods + reach, real=True)
@@ -106,7 +107,7 @@ def _products(scores: Floats, places: Ints, weights: Weights, reach: int) -> Flo
         return np.array(sums)
     # Cut into tiles, each of which draws on itself and the one before: two products in all.
     tile = -(-max(reach, 1) // 8) * 8
-    band = np.append(window, np.zeros(3 * tile))[np.arange(2 * tile) - np.c_[:tile]]
+    band = np.append(window, np.zeros(3 * tile))[np.arange(2 * tile) - np.arange(tile)[:, None]]
     grid = np.zeros((len(scores), (periods // tile + 2) * tile))
     grid[:, filled] = scores
     tiles = grid.reshape(-1, tile)

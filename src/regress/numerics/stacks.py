@@ -8,6 +8,7 @@ import numpy as np
 from regress.numerics import Floats, Ints
 
 _ENTRIES = 2**19  # in one stack
+_TILE = 8000
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,7 @@ class Grouped:
             return self
         pieces = [Grouped(self.codes[~is_long], self.rows[~is_long])]
         for codes, stack in self.stacks(width + 1):
-            factors = np.asarray(np.linalg.qr(stack, mode="r"))
-            pieces.append(Grouped(codes.repeat(width), factors.reshape(-1, width)))
+            pieces.append(Grouped(codes.repeat(width), _triangles(stack).reshape(-1, width)))
         return _joined(pieces)
 
     def stacks(self, least: int = 1) -> Iterator[tuple[Ints, Floats]]:
@@ -68,6 +68,16 @@ def _joined(pieces: list[Grouped]) -> Grouped:
     codes = np.concatenate([piece.codes for piece in pieces])
     rows = np.empty((len(codes), pieces[0].rows.shape[1]))
     return Grouped(codes, np.concatenate([piece.rows for piece in pieces], out=rows))
+
+
+def _triangles(stack: Floats) -> Floats:
+    """QR's factors. Narrow matrices go in tiles, too small for BLAS to waste threads on."""
+    groups, depth, width = stack.shape
+    if depth * width <= _TILE or 4 * width**2 > _TILE:
+        return np.asarray(np.linalg.qr(stack, mode="r"))
+    tile = _TILE // width
+    tiles = np.pad(stack, [(0, 0), (0, -depth % tile), (0, 0)]).reshape(-1, tile, width)
+    return _triangles(_triangles(tiles).reshape(groups, -1, width))
 
 
 def transposed(stack: Floats) -> Floats:
