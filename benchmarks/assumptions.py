@@ -50,7 +50,7 @@ def simulation(rows: int, regressors: int, cov_type: str, redraw: bool = False) 
     return Job(name, data, rows, with_regress, {"statsmodels": with_statsmodels}, target=100)
 
 
-def test(name: str, ours, theirs, in_r: str | None = None, regressors: int = 12) -> Job:
+def check(name: str, ours, theirs, in_r: str | None = None, regressors: int = 12) -> Job:
     formula, peers = linear(regressors), {}
     if theirs:
         peers["statsmodels"] = lambda df: theirs(smf.ols(formula, df).fit())
@@ -82,43 +82,43 @@ JOBS = [
     simulation(100, 1, "HC1"),
     simulation(100, 1, "HC1", redraw=True),
     simulation(500, 4, "HC3"),
-    test(
+    check(
         "RESET",
         assumptions.reset,
         lambda fit: diagnostic.linear_reset(fit, use_f=True).statistic,
         "resettest(f, data = df)",
     ),
-    test(
+    check(
         "Breusch-Pagan",
         assumptions.breusch_pagan,
         lambda fit: diagnostic.het_breuschpagan(fit.resid, fit.model.exog)[0],
         "bptest(f, data = df)",
     ),
-    test(
+    check(
         "White",
         assumptions.white,
         lambda fit: diagnostic.het_white(fit.resid, fit.model.exog)[0],
         regressors=6,
     ),
-    test(
+    check(
         "Breusch-Godfrey",
         partial(assumptions.breusch_godfrey, lags=4),
-        lambda fit: diagnostic.acorr_breusch_godfrey(fit, 4)[0],
+        lambda fit: diagnostic.acorr_breusch_godfrey(fit, 4, result_object=True)[0],
         "bgtest(f, 4, data = df)",
     ),
-    test(
+    check(
         "Durbin-Watson",
         assumptions.durbin_watson,
         lambda fit: stattools.durbin_watson(fit.resid),
         "dwtest(f, data = df)",
     ),
-    test(
+    check(
         "Ljung-Box",
         assumptions.ljung_box,
         None,
         'Box.test(resid(lm(f, df)), 10, "Ljung-Box")',
     ),
-    test("Jarque-Bera", assumptions.jarque_bera, lambda fit: stattools.jarque_bera(fit.resid)[0]),
+    check("Jarque-Bera", assumptions.jarque_bera, lambda fit: stattools.jarque_bera(fit.resid)[0]),
     Job(
         "200k × 12, FGLS for heteroskedasticity",
         normal,

@@ -21,10 +21,9 @@ def frame(x, **columns):
     return pd.DataFrame({"y": np.random.default_rng(9).normal(size=len(x)), "x": x, **columns})
 
 
-def autoregressive(rng, rho, shape):
-    """Stationary series along the last axis, with variance 1."""
-    lags = np.abs(np.subtract.outer(*[np.arange(shape[-1])] * 2))
-    return rng.normal(size=shape) @ np.linalg.cholesky(rho**lags).T
+def autoregressive(rho, periods):
+    """The matrix that turns white noise into a stationary AR(1) with variance 1."""
+    return np.linalg.cholesky(rho ** np.abs(np.c_[:periods] - np.r_[:periods]))
 
 
 def leverage():
@@ -65,21 +64,22 @@ def series():
         for name in ("bartlett", "qs")
     }
     for n, rho in [(100, 0.0), (100, 0.5), (100, 0.9), (500, 0.5), (500, 0.9)]:
+        root = autoregressive(rho, n)
 
-        def regressors(rng, n, root=np.linalg.cholesky(rho ** np.abs(np.c_[:n] - np.r_[:n]))):  # noqa: B008
+        def regressors(rng, n, root=root):
             return {"x": root @ rng.normal(size=n)}
 
         fit = rg.ols("y ~ x", frame(np.random.default_rng(0).normal(size=n))).fit()
         options = {"errors": "autocorrelated", "rho": rho, "regressors": regressors}
         shares = coverage(fit, "nonrobust", "HC1", "HAC", *kernels.values(), **options)
-        yield f"T = {n}, ρ = {rho}", shares.set_axis([*shares.index[:3], *kernels])
+        yield f"T = {n}, ρ = {rho}", shares.set_axis(["nonrobust", "HC1", "HAC", *kernels])
 
 
 def panels():
     for units, periods, common in [(50, 10, 0), (50, 10, 1), (10, 50, 1), (50, 50, 1)]:
 
         def draw(rng, _=None, shape=(units, periods), common=common):
-            shocks = autoregressive(rng, 0.5, (shape[0] + 1, shape[1]))
+            shocks = rng.normal(size=(shape[0] + 1, shape[1])) @ autoregressive(0.5, shape[1]).T
             return (shocks[1:] + common * shocks[0]).ravel()
 
         unit, time = np.divmod(np.arange(units * periods), periods)

@@ -46,13 +46,13 @@ def test_clean_data(data):
         ("y ~ x + I(2 * x)", "linear independence", ["Rank 2 with 3", "I(2 * x)", "ridge"]),
         ("I(x * u) ~ x", "homoskedasticity", ["White", "no bias", "with_cov('HC3')", "fgls"]),
         ("ar ~ x", "no autocorrelation", ["Breusch-Godfrey", "with_cov('HAC')", "fgls('ar1')"]),
-        ("y ~ x + I(x + z / 20)", "multicollinearity", ["VIF", "no bias", "f_test"]),
+        ("y ~ x + twin", "multicollinearity", ["VIF", "no bias", "f_test"]),
         ("y ~ gappy", "missing observations", ["30 rows", "10.0%", "multiple_imputation"]),
         ("y ~ I(x + 30 * (t == 7))", "influential points", ["row 7", "refit_without"]),
     ],
 )
 def test_planted_problems(data, formula, topic, words):
-    data = blank(data.assign(gappy=data.x), "gappy", range(30))
+    data = blank(data.assign(gappy=data.x, twin=data.x + data.z / 20), "gappy", range(30))
     report = rg.ols(formula, data, time="t").fit().diagnose()
     assert topic in report.problems
     mentions(" ".join(report.tidy().set_index("topic").loc[topic]), *words)

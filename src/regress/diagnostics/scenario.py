@@ -209,7 +209,11 @@ class Scenario:
             return self._data.take(rng.integers(n, size=draws * n))
         samples = [self.regressors(rng, n) for _ in range(draws)]
         data = self._data.take(np.tile(np.arange(n), draws))
-        return data.assign(**_stacked(samples, n, list(self.sample.spec.scope.columns)))
+        spec = self.sample.spec
+        used = (
+            v for factor in spec.formula.factors[1:] for v in spec.scope.variables[factor.label]
+        )
+        return data.assign(**_stacked(samples, n, list(dict.fromkeys(used))))
 
     def _evaluate(self, data: pd.DataFrame, draws: int) -> Designs:
         """Whiten each sample anew. The fit's whitening comes first, so all are well conditioned."""

@@ -126,10 +126,8 @@ def breusch_godfrey(fit: Fit, lags: int = 1) -> Test:
         )
     residuals = Residuals(fit, purpose)
     values = residuals.values / residuals.values.std()
-    lagged = np.zeros((whole("lags", lags, 1, min(len(values) - 1, MAX_ADDED)), len(values)))
-    for lag, column in enumerate(lagged, start=1):
-        later, earlier = residuals.ordering.pairs(lag)
-        column[later] = values[earlier]
+    lags = whole("lags", lags, 1, min(len(values) - 1, MAX_ADDED))
+    lagged = np.array(list(residuals.ordering.lagged(values, lags)))
     scales = precisions(fit.sample, residuals.rows)
     lagged *= np.sqrt(np.mean(np.square(scales))) / scales
     gain = added(fit, lambda _rows, span, _block: lagged.T[span], purpose)
@@ -143,11 +141,13 @@ def ljung_box(fit: Fit, lags: int | None = None) -> Test:
     values = residuals.values - residuals.values.mean()
     n, longest = len(values), np.bincount(residuals.ordering.timeline.units).max()
     lags = int(np.clip(longest // 5, 1, 10)) if lags is None else lags
-    terms = []
-    for lag in range(1, whole("lags", lags, 1, min(n - 1, MAX_ADDED)) + 1):
-        later, earlier = residuals.ordering.pairs(lag)
-        if len(later):
-            terms.append((values[later] @ values[earlier] / (values @ values)) ** 2 / len(later))
+    lags = whole("lags", lags, 1, min(n - 1, MAX_ADDED))
+    earlier, present = (residuals.ordering.lagged(own, lags) for own in (values, np.ones(n)))
+    terms = [
+        (values @ own / (values @ values)) ** 2 / pairs
+        for own, pairs in zip(earlier, map(np.sum, present), strict=True)
+        if pairs
+    ]
     statistic = n * (n + 2) * sum(terms)
     test = Test.chi2("Ljung-Box test", _null(lags), statistic, len(terms), *residuals.notes)
     if is_dynamic(fit):

@@ -14,6 +14,7 @@ from regress.estimation.least_squares import least_squares
 from regress.estimation.ordering import Ordering
 from regress.estimation.skedastic import Skedastic, need_residuals, pearson
 from regress.numerics import Floats
+from regress.numerics.blocks import spans
 from regress.numerics.triangle import triangle
 from regress.tables import Cell, Number
 
@@ -87,62 +88,78 @@ def prais_winsten(fit: Fit, rho: float | None, iterate: bool) -> Autoregressive:
             "Quasi-differenced effects cannot be absorbed. Enter them as C(...), or keep this "
             "fit and cluster by unit."
         )
-    ordering, rows = Ordering.of(fit.sample, "fgls"), fit.sample.parts.local("fgls")
-    scores, order = fit.scores, ordering.order
-    roots = np.ones((len(rows), 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
-    # Whitened regressors and the residual stay well conditioned, whatever the design.
-    columns = scores.matrix.times(rows, np.c_[scores.whitener, scores.residual]) * roots
-
-    def transformed(values: Floats, rho: float) -> Floats:
-        carry, result = ordering.carry(rho)[:, None], np.empty_like(values)
-        result[order] = (values[order] - carry * values[np.roll(order, 1)]) / np.sqrt(1 - carry**2)
-        return result
-
-    def solve(rho: float) -> tuple[Floats, Floats, float]:
-        """The change of whitener, the step from least squares, and the sum of squares."""
-        factor = triangle([transformed(columns, rho)])
-        inverse = np.linalg.inv(factor[:-1, :-1])
-        return inverse, inverse @ factor[:-1, -1], float(factor[-1, -1] ** 2)
-
-    if rho is None:
-        later, earlier = ordering.neighbours("fgls")
-        residuals, last = columns[:, -1], np.inf
-        for _ in range(_MAX_STEPS):
-            rho = float(residuals[later] @ residuals[earlier] / (residuals[earlier] ** 2).sum())
-            if not abs(rho) < 1:
-                raise RegressError(
-                    f"rho is estimated at {rho:.3f}, so the errors are not stationary. Fit the "
-                    "model in differences, with diff()."
-                )
-            if not iterate or abs(rho - last) < 1e-12:
-                break
-            residuals, last = columns @ np.append(-solve(rho)[1], 1), rho
-        else:
-            raise RegressError("The estimate of rho does not settle. Use iterate=False.")
-    elif not (isinstance(rho, Real) and abs(rho) < 1):
+    if rho is not None and not (isinstance(rho, Real) and abs(float(rho)) < 1):
         raise RegressError(f"rho={rho!r} must lie strictly between -1 and 1.")
-
-    inverse, step, ssr = solve(rho)
-    bread = fit.solution.bread
-    solution = replace(fit.solution, gamma=fit.solution.gamma + bread @ step, bread=bread @ inverse)
-    working = transformed(scores.matrix.times(rows, np.eye(fit.design.width)) * roots, rho) / roots
-    matrix = Held(fit.sample, scores.matrix.basis, columns=working)
-    scores = replace(
-        scores,
-        matrix=matrix,
-        residual=solution.residual,
-        whitener=solution.spread(solution.bread),
-        ssr=ssr,
+    ordering, rows = Ordering.of(fit.sample, "fgls"), fit.sample.parts.local("fgls")
+    roots = np.ones(len(rows)) if rows.weights is None else np.sqrt(rows.weights)
+    working = fit.scores.matrix.times(rows, np.eye(fit.design.width)).T
+    working *= roots
+    # Whitened regressors and the residual stay well conditioned, whatever the design.
+    whitening = np.c_[fit.scores.whitener, fit.scores.residual].T
+    if rho is None:
+        rho = _autocorrelation(whitening @ working, ordering, iterate)
+    carry, previous = np.empty(len(rows)), np.empty(len(rows), np.intp)
+    carry[ordering.order], previous[ordering.order] = (
+        ordering.carry(rho),
+        np.roll(ordering.order, 1),
     )
-    response = rows.values(fit.design.formula.response.label).astype(float)
-    centre = 0 if fit.constant is None else fit.conditioned.moments.means[-1]
-    null = transformed(np.c_[np.ones(len(rows)), response - centre] * roots, rho)
-    tss = triangle([null[:, fit.constant is None :]])[-1, -1] ** 2
+    innovations = 1 - carry**2
+    spreads = np.sqrt(innovations)
+
+    def transform(columns: Floats) -> Floats:
+        for column in columns:
+            column -= carry * column[previous]
+            column /= spreads
+        return columns
+
+    transform(working)
+    factor = triangle((whitening @ working[:, span]).T for span in spans(*working.T.shape))
+    bread = fit.solution.bread @ np.linalg.inv(factor[:-1, :-1])
+    gamma = fit.solution.gamma + bread @ factor[:-1, -1]
+    solution = replace(fit.solution, gamma=gamma, bread=bread)
+    working /= roots
+    scores = replace(
+        fit.scores,
+        matrix=Held(fit.sample, fit.solution.basis, columns=working.T),
+        residual=solution.residual,
+        whitener=solution.spread(bread),
+        ssr=float(factor[-1, -1] ** 2),
+    )
+    null = [rows.values(fit.design.formula.response.label).astype(float)]
+    if fit.constant is not None:
+        null = [np.ones(len(rows)), null[0] - fit.conditioned.moments.means[-1]]
+    tss = triangle([transform(np.array(null) * roots).T])[-1, -1] ** 2
     parts = {field.name: getattr(fit, field.name) for field in fields(Fit)}
     parts |= {"method": "Prais-Winsten", "solution": solution, "scores": scores}
     return Autoregressive(
-        **parts, rho=rho, transformed_tss=float(tss), innovations=1 - ordering.carry(rho) ** 2
+        **parts, rho=float(rho), transformed_tss=float(tss), innovations=innovations
     )
+
+
+def _autocorrelation(columns: Floats, ordering: Ordering, iterate: bool) -> float:
+    """The residuals' slope on their lag. The last of `columns` is the least-squares residual.
+
+    Adjacent rows enter each step only through their cross-products, which are formed once.
+    """
+    now, before = (columns.take(rows, axis=1) for rows in ordering.neighbours("fgls"))
+    own, cross, lagged = now @ now.T, now @ before.T, before @ before.T
+    apart = np.flatnonzero(ordering.gaps > 1)
+    now, before = columns[:, ordering.order[apart]], columns[:, ordering.order[apart - 1]]
+    residual, last = np.eye(len(columns))[-1], np.inf
+    for _ in range(_MAX_STEPS):
+        rho = float(residual @ cross @ residual / (residual @ lagged @ residual))
+        if not abs(rho) < 1:
+            raise RegressError(
+                f"rho is estimated at {rho:.3f}, so the errors are not stationary. Fit the model "
+                "in differences, with diff()."
+            )
+        if not iterate or abs(rho - last) < 1e-12:
+            return rho
+        carry = ordering.carry(rho, apart)
+        rest = (now - carry * before) / np.sqrt(1 - carry**2)
+        gram = (own - rho * (cross + cross.T) + rho**2 * lagged) / (1 - rho**2) + rest @ rest.T
+        residual[:-1], last = -np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]), rho
+    raise RegressError("The estimate of rho does not settle. Use iterate=False.")
 
 
 def _check(fit: Fit) -> None:

@@ -1,5 +1,6 @@
 """A sample's rows in time, as tests and models of serial correlation need them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from regress.data.calendar import Timeline
 from regress.design.sample import Sample
 from regress.errors import RegressError
 from regress.numerics import Floats, Ints
+from regress.numerics.kernels import on_one_line
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ class Ordering:
         units, ticks = self.timeline.units[self.order], self.timeline.ticks[self.order]
         return np.append(np.inf, np.where(np.diff(units), np.inf, np.diff(ticks)))
 
-    def pairs(self, lag: int) -> tuple[Ints, Ints]:
-        """The rows that have one exactly `lag` periods earlier, and those earlier rows."""
-        earlier = self.timeline.earlier(lag)
-        later = np.flatnonzero(earlier >= 0)
-        return later, earlier[later]
+    def lagged(self, values: Floats, lags: int) -> Iterator[Floats]:
+        """Each row's value 1, 2, … periods earlier, or zero where there is no such row."""
+        order, places = self.order, np.empty(len(values), np.intp)
+        places[order], reach = on_one_line(
+            self.timeline.ticks[order], self.timeline.units[order], lags
+        )
+        line = np.zeros(places.max() + 1 + reach)  # the zeros at the end come before the start
+        line[places] = values
+        return (line[places - lag] for lag in range(1, reach + 1))
 
     def neighbours(self, purpose: str) -> tuple[Ints, Ints]:
         """The pairs at lag 1, of which there must be some."""
@@ -58,7 +64,8 @@ class Ordering:
             )
         return self.order[steps], self.order[steps - 1]
 
-    def carry(self, rho: float) -> Floats:
+    def carry(self, rho: float, places: Ints | slice = slice(None)) -> Floats:
         """In `order`, each error's correlation with the one before, if they are AR(1)."""
-        starts = np.isinf(self.gaps)
-        return np.where(starts, 0, rho ** np.where(starts, 1, self.gaps))
+        gaps = self.gaps[places]
+        starts = np.isinf(gaps)
+        return np.where(starts, 0, rho ** np.where(starts, 1, gaps))

@@ -142,7 +142,7 @@ class _Examination:
                 remedy="For a series or panel, pass time= and unit= to the model. If rows come in "
                 "groups, fit.with_cov(cluster=...).",
             )
-        residuals = serial.Residuals(fit, "a test of autocorrelation")
+        residuals = serial.Residuals(fit, "diagnose()'s test")
         found = self._judged(dict(self._serial_tests(residuals)), advisory="durbin_watson")
         found = replace(found, evidence=f"{found.evidence} {residuals.ordering.label}")
         if found.status != "problem":
@@ -186,11 +186,13 @@ class _Examination:
         )
 
     def multicollinearity(self) -> Finding:
+        if self.fit.dependencies:
+            return Finding("problem", "It is exact: see linear independence.")
         regressors = Regressors.of(self.fit)
         table = regressors.inflation()
         vifs = table.get("vif_within", table["vif"]) ** (1 / table["df"])
-        if (vifs := vifs[np.isfinite(vifs)]).empty:
-            return Finding("none found", "No slopes are left to compare.")
+        if vifs.empty:
+            return Finding("none found", "There are no slopes to compare.")
         per_column = " per column" * bool(table["df"][vifs.idxmax()] > 1)
         evidence = (
             f"The largest VIF is {Number(vifs.max(), digits=3)}{per_column}, for {vifs.idxmax()}"
