@@ -5,12 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from regress.covariance.variance import Variance
 from regress.data_problems.imputation import Imputed
+from regress.design.sample import Sample
+from regress.effects.margins import Margins
 from regress.errors import RegressError
 from regress.inference.estimates import Estimates
 from regress.reporting.notes import about_covariance, about_fit
 from regress.reporting.side_by_side import Column, one_each
 from regress.results import Results
+from regress.results.ridge import RidgeResults
 from regress.tables import Cell, Number
 
 STATISTICS = {
@@ -26,6 +32,7 @@ STATISTICS = {
     "aic": "AIC",
     "bic": "BIC",
 }
+_UNCENTRED = "Without a constant, R-squared is uncentred."
 
 
 def columns_of(
@@ -47,6 +54,8 @@ def _column(model: Any, stats: Sequence[str]) -> Column:
         return _of_estimates(model)
     if isinstance(model, Results):
         column = _of_fit(model, model._coefficients)
+    elif isinstance(model, RidgeResults):
+        column = _of_ridge(model)
     elif isinstance(model, Imputed):
         column = _of_fit(model.fits[0], model._coefficients)
         column = replace(column, facts={**column.facts, "Imputations": model.m})
@@ -60,24 +69,40 @@ def _column(model: Any, stats: Sequence[str]) -> Column:
 
 
 def _of_estimates(estimates: Estimates) -> Column:
-    variance = estimates.variance
-    notes = [f"Covariance: {variance.label}.", *variance.notes, *estimates.notes]
-    return replace(Column.of(estimates), notes=notes)
+    notes = [f"{estimates.title}."] * bool(estimates.title)
+    column = _described(estimates, None, [*notes, *estimates.notes, *estimates.variance.notes])
+    return replace(column, response=estimates.response if isinstance(estimates, Margins) else "")
 
 
 def _of_fit(results: Results, coefficients: Estimates) -> Column:
-    fit, label = results._fit, coefficients.variance.label
-    design, spec = fit.design, fit.sample.spec
-    name = "classical" if results.cov_type == "nonrobust" else results.cov_type
-    facts: dict[str, Cell] = {"Covariance": name}
-    if spec.weights:
-        facts["Weights"] = spec.source.label(spec.weights)
-    notes = [] if name.startswith(("classical", "HC")) else [f"Covariance: {label}."]
-    notes += [*about_fit(fit), *about_covariance(fit, coefficients)]
-    notes += ["Without a constant, R-squared is uncentred."] * (fit.constant is None)
-    if design.formula.endogenous and results.first_stage.is_weak:
+    fit = results._fit
+    notes = [*about_fit(fit), *about_covariance(fit, coefficients)]
+    if fit.design.formula.endogenous and results.first_stage.is_weak:
         notes.append("The instruments may be weak.")
-    return replace(Column.of(coefficients, design), method=fit.method, facts=facts, notes=notes)
+    notes += [_UNCENTRED] * (fit.constant is None)
+    return replace(_described(coefficients, fit.sample, notes), method=fit.method)
+
+
+def _of_ridge(results: RidgeResults) -> Column:
+    """With no distribution, its errors give no stars or intervals."""
+    ridge, names = results._ridge, results.model.exog_names
+    variance = Variance(root=np.ones((1, 1)), df=math.nan, label=ridge.variance.label)
+    estimates = Estimates(names, ridge.coefficients, ridge.errors[:, None], variance)
+    notes = ["Ridge is biased, so it has no tests or intervals.", *ridge.variance.notes]
+    notes += [_UNCENTRED] * (not ridge.design.formula.intercept)
+    column = _described(estimates, ridge.sample, notes)
+    return replace(column, method="Ridge", facts={**column.facts, "Penalty": Number(results.alpha)})
+
+
+def _described(estimates: Estimates, sample: Sample | None, notes: list[str]) -> Column:
+    label = estimates.variance.label
+    facts: dict[str, Cell] = {"Covariance": label.split()[0].rstrip(",")}
+    if sample and sample.spec.weights:
+        facts["Weights"] = sample.spec.source.label(sample.spec.weights)
+    if not label.startswith(("classical", "HC")):  # the others have options to report
+        notes = [f"Covariance: {label}.", *notes]
+    column = Column.of(estimates, sample.design if sample else None)
+    return replace(column, facts=facts, notes=notes)
 
 
 def _statistic(model: Any, key: str) -> Cell | None:

@@ -82,7 +82,7 @@ def table(
         ["", *(f"({number})" for number in range(1, len(columns) + 1))],
         [shown, about, measures],
         title,
-        notes=[note for note in (style.legend, *side_by_side.footnotes(columns), *notes) if note],
+        notes=[*style.legend, *side_by_side.footnotes(columns), *notes],
         subtitles=["", *(given or side_by_side.relabel([c.response for c in columns], labels))],
         records=[*records, *about, *measures],
         label=label,
@@ -117,13 +117,13 @@ def anova_lm(
         robust = "nonrobust"
     if robust:
         fits = tuple(fit.with_cov(robust) for fit in fits)
-    variances = [fit._coefficients.variance for fit in fits]
+    is_classical = all(fit.cov_type == "nonrobust" for fit in fits[1:] or fits)
     if len(fits) == 1:
-        return anova.of_terms(fits[0]._fit, variances[0], kind, as_statsmodels)
-    is_classical = all(fit.cov_type == "nonrobust" for fit in fits[1:])
-    return anova.of_models(
-        [fit._fit for fit in fits], None if is_classical else variances, as_statsmodels
-    )
+        return anova.of_terms(
+            fits[0]._fit, fits[0]._coefficients, kind, is_classical, as_statsmodels
+        )
+    variances = [fit._coefficients.variance for fit in fits]
+    return anova.of_models([fit._fit for fit in fits], variances, is_classical, as_statsmodels)
 
 
 def _levels(stars: Any) -> list[float]:

@@ -15,18 +15,23 @@ from regress.data_problems.patterns import Missingness
 from regress.diagnostics.simulation import Simulation
 from regress.drawing import Axes, Figure
 from regress.errors import RegressError
+from regress.inference.estimates import Estimates
 from regress.reporting import plots
 from regress.reporting.side_by_side import Selection
 from regress.results import Results
+from regress.results.ridge import RidgeResults
 
 __all__ = [
     "added_variable",
     "coefficients",
     "diagnostics",
+    "effects",
     "leverage",
     "missingness",
+    "predictions",
     "qq",
     "residuals",
+    "ridge_path",
     "scale",
     "simulation",
 ]
@@ -49,6 +54,45 @@ def coefficients(
     """
     columns, given = columns_of(models, titles)
     return plots.coefficients(columns, keep, drop, labels, alpha, ax, given)
+
+
+def effects(
+    result: Results | Estimates,
+    variable: str | None = None,
+    over: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    by: Any = None,
+    alpha: float = 0.05,
+    ax: Axes | None = None,
+) -> Axes:
+    """Average marginal effects, with a band where they are drawn along a variable.
+
+    Args:
+        result: A fit, or effects that `marginal_effects` has already found.
+        variable: Whose effect to draw; by default, that of each.
+        over: The variable along the horizontal axis; by default `variable` itself, if numeric.
+        at: Values for variables. Several values for another variable give a curve each.
+        by: A curve for each group.
+        alpha: Intervals have the level 1 - alpha.
+        ax: The axes to draw on.
+    """
+    if not isinstance(result, Estimates):
+        return _fit(result).plot("effects", variable, over, at, by, alpha, ax)
+    if any(option is not None for option in (variable, over, at, by)):
+        raise RegressError("These effects are already computed. Pass the fit to choose others.")
+    return result.plot(alpha, ax)
+
+
+def predictions(
+    fit: Results,
+    variable: str,
+    at: Mapping[str, Any] | None = None,
+    by: Any = None,
+    alpha: float = 0.05,
+    ax: Axes | None = None,
+) -> Axes:
+    """The average prediction over a variable's range, with its band. Arguments are `effects`'."""
+    return _fit(fit).plot("predictions", variable, at, by, alpha, ax)
 
 
 def diagnostics(fit: Results, ax: Any = None) -> Figure:
@@ -82,6 +126,11 @@ def added_variable(fit: Results, terms: Selection = None, ax: Any = None) -> Any
     There is a panel for each coefficient of `terms`; by default, for each slope.
     """
     return _fit(fit).plot("added_variable", terms, ax=ax)
+
+
+def ridge_path(fit: Results | RidgeResults, ax: Axes | None = None) -> Axes:
+    """Standardised coefficients as the penalty grows, with the chosen penalty marked."""
+    return (fit if isinstance(fit, RidgeResults) else _fit(fit).ridge()).plot(ax)
 
 
 def missingness(data: pd.DataFrame | Missingness, ax: Axes | None = None) -> Axes:

@@ -1,6 +1,6 @@
 """Estimates with intervals, paths, patterns and histograms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,13 @@ from regress.tables import Number
 MAX_INTERVALS = 200
 _NAMED = 10  # lines that can be told apart by colour
 _PATTERNS, _PATTERN_COLUMNS = 20, 40
+_LIMITS = ["estimate", "conf_low", "conf_high"]
 _MARKERS = "osD^vPX"
 
 
-def intervals(ax: Axes | None, names: Sequence[str], series: Sequence[tuple[str, Floats]]) -> Axes:
+def intervals(
+    ax: Axes | None, names: Sequence[str], series: Sequence[tuple[str, Floats]], zero: bool = True
+) -> Axes:
     """A row for each name. Each series has a title, and columns of estimate, low and high."""
     if not 0 < len(names) <= MAX_INTERVALS:
         raise RegressError(
@@ -29,8 +32,9 @@ def intervals(ax: Axes | None, names: Sequence[str], series: Sequence[tuple[str,
         heights = np.arange(len(names)) + 0.7 * (i - (len(series) - 1) / 2) / len(series)
         ax.hlines(heights, table[:, 1], table[:, 2], color=f"C{i}", linewidth=1.6)
         marker = _MARKERS[i % len(_MARKERS)]  # for print in black and white
-        entries.append((*ax.plot(table[:, 0], heights, marker, color=f"C{i}", ms=5), title))
-    guide(ax.axvline, 0)
+        entries.append((ax.plot(table[:, 0], heights, marker, color=f"C{i}", ms=5)[0], title))
+    if zero:
+        guide(ax.axvline, 0)
     ax.set_yticks(range(len(names)), [plain(name) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
     if len(series) > 1:
@@ -40,17 +44,49 @@ def intervals(ax: Axes | None, names: Sequence[str], series: Sequence[tuple[str,
     return ax
 
 
-def bands(ax: Axes, series: Mapping[str, tuple[Floats, Floats]]) -> Axes:
-    """By title, the points along an axis and their columns of estimate, low and high."""
-    entries = []
-    for i, (title, (x, table)) in enumerate(series.items()):
-        order = np.argsort(x)
-        x, (middle, low, high) = x[order], table[order].T
+def estimates(
+    ax: Axes | None, tidy: pd.DataFrame, title: str, alpha: float, zero: bool = True
+) -> Axes:
+    """The intervals of one tidy frame."""
+    ax = intervals(ax, tidy["term"].tolist(), [("", tidy[_LIMITS].to_numpy())], zero)
+    return describe(ax, title, interval_name(alpha))
+
+
+def margins(
+    ax: Axes | None, tidy: pd.DataFrame, grid: pd.DataFrame, title: str, alpha: float
+) -> Axes:
+    """Curves with bands along the grid's finest numeric column; intervals if it has none."""
+    variables = tidy["variable"]
+    is_effect = bool((variables != "prediction").any())
+    steps = grid.select_dtypes("number").nunique()
+    if not (steps > 2).any():
+        return estimates(ax, tidy, title, alpha, is_effect)
+    along, several = steps.idxmax(), variables.nunique() > 1
+    curves: dict[str, list[int]] = {}
+    for row, variable in enumerate(variables):
+        others = [f"{name} = {own.iloc[row]}" for name, own in grid.items() if name != along]
+        curves.setdefault(", ".join([variable] * several + others), []).append(row)
+    if len(curves) > _NAMED:
+        raise RegressError(
+            f"That makes {len(curves):,} curves, and {_NAMED} can be told apart. Ask for fewer "
+            "variables, values or groups."
+        )
+    ax, entries = axes(ax), []
+    for i, (name, rows) in enumerate(curves.items()):
+        table = np.column_stack([grid[along].to_numpy(float), tidy[_LIMITS]])[rows]
+        x, middle, low, high = table[np.argsort(table[:, 0])].T
         ax.fill_between(x, low, high, color=f"C{i}", alpha=0.2, linewidth=0)
-        entries.append((*ax.plot(x, middle, "o-" if len(x) < 10 else "-", color=f"C{i}"), title))
-    if len(series) > 1:
-        legend(ax, entries, "beside" if len(series) > 4 else "best")
-    return ax
+        entries.append((ax.plot(x, middle, "o-" if len(x) < 10 else "-", color=f"C{i}")[0], name))
+    if is_effect:
+        guide(ax.axhline, 0)
+    if len(curves) > 1:
+        legend(ax, entries, "beside" if len(curves) > 4 else "best")
+    what = "Prediction" if not is_effect else "Effect" if several else f"Effect of {variables[0]}"
+    return describe(ax, title, along, interval_name(alpha, what))
+
+
+def interval_name(alpha: float, what: str = "Estimate") -> str:
+    return f"{what}, with {100 * (1 - alpha):g}% interval"
 
 
 def path(ax: Axes | None, slopes: pd.DataFrame, chosen: float) -> Axes:
@@ -62,7 +98,9 @@ def path(ax: Axes | None, slopes: pd.DataFrame, chosen: float) -> Axes:
         others = [np.column_stack([alphas, own]) for own in values.T[order[_NAMED:]]]
         lines = require("matplotlib.collections", "plot").LineCollection
         ax.add_collection(lines(others, colors="0.7", linewidths=0.5, zorder=1))
-    entries = [(*ax.plot(alphas, values[:, j]), slopes.columns[j]) for j in sorted(order[:_NAMED])]
+    entries = [
+        (ax.plot(alphas, values[:, j])[0], slopes.columns[j]) for j in sorted(order[:_NAMED])
+    ]
     if chosen > 0:
         entries.append((guide(ax.axvline, chosen), f"alpha = {chosen:.3g}"))
     ax.axhline(0, color="0.5", linewidth=0.5)
@@ -119,7 +157,7 @@ def sampling(
     beyond = len(draws) - counts.sum()
     entries = [
         (bars, f"{len(draws):,} estimates" + f" ({beyond:,} off the axis)" * bool(beyond)),
-        (*ax.plot(x, density, color="C1"), "Classical theory"),
+        (ax.plot(x, density, color="C1")[0], "Classical theory"),
         (guide(ax.axvline, true), "True value"),
     ]
     legend(ax, entries)

@@ -7,7 +7,7 @@ from scipy import special
 
 from regress.drawing.canvas import GREY, Axes, plain
 from regress.errors import require
-from regress.numerics import Floats
+from regress.numerics import Floats, Ints
 
 MAX_POINTS = 5_000  # beyond this, crowded regions are shaded
 _BINS = 120
@@ -99,8 +99,8 @@ def _finite(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Float
     return x[known], y[known], None if weights is None else weights[known]
 
 
-def _bin(values: Floats, bins: int) -> tuple[Floats, Floats]:
-    low, span = values.min(), np.ptp(values)
+def _bin(values: Floats, bins: int) -> tuple[Ints, Floats]:
+    low, span = float(values.min()), float(np.ptp(values))
     if span <= 1e-12 * abs(low):
         span = abs(low) or 1.0
         low -= span / 2

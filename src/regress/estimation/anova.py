@@ -1,81 +1,76 @@
 """Analysis of variance, in statsmodels' layout."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from regress.covariance.variance import Variance
+from regress.covariance.variance import UntestableError, Variance
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.estimation.nesting import left_out
 from regress.inference.estimates import Estimates
 from regress.inference.names import Names
+from regress.numerics.distributions import f_pvalue
+
+_BY_TERM = ["df", "sum_sq", "mean_sq", "F", "PR(>F)"]
+_BY_MODEL = ["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"]
 
 
-def of_terms(fit: Fit, variance: Variance, kind: int, as_statsmodels: bool) -> pd.DataFrame:
+def of_terms(
+    fit: Fit, coefficients: Estimates, kind: int, is_classical: bool, as_statsmodels: bool
+) -> pd.DataFrame:
     """Each term after those before it (1), all that do not contain it (2), or all others (3)."""
     if fit.design.formula.endogenous:
         raise RegressError("An instrumented fit has no sums of squares. Use wald_test_terms().")
-    coefficients, scores = fit.coefficients(variance), fit.scores
+    scores = fit.scores
     terms = [t for t in fit.design.terms if t.names or (kind == 3 and not fit.sample.effects)]
-    places = [coefficients.terms.get(term.label, []) for term in terms]
+    places = {term: coefficients.terms.get(term.label, []) for term in terms}
+    pairs: list[tuple[Estimates | None, Estimates]] = []
     if kind == 1:
-        parts = _orthonormal(coefficients, places[::-1])[::-1]
-        tested = parts
-    else:
-        parts, tested = [], []
-        for term, own in zip(terms, places, strict=True):
-            containing = [
-                j
-                for other, theirs in zip(terms, places, strict=True)
-                if kind == 2 and set(term.names) < set(other.names)
-                for j in theirs
-            ]
-            larger, part = _orthonormal(coefficients, [containing, own])
-            parts.append(part)
-            tested.append(_uncorrelated(part, larger))
+        pairs += [(None, part) for part in _orthonormal(coefficients, [*places.values()][::-1])]
+        pairs.reverse()
+    for term in terms if kind > 1 else ():
+        containing = [other for other in terms if kind == 2 and set(term.names) < set(other.names)]
+        groups = [[j for other in containing for j in places[other]], places[term]]
+        larger, part = _orthonormal(coefficients, groups)
+        pairs.append((larger, part))
 
-    rows = [
-        (len(p.values), p.values @ p.values, *_f(t)) for p, t in zip(parts, tested, strict=True)
-    ]
-    table = pd.DataFrame(
-        [*rows, (scores.df_resid, scores.ssr, np.nan, np.nan)],
-        Names.of([*(term.label for term in terms), "Residual"]),
-        ["df", "sum_sq", "F", "PR(>F)"],
-        dtype=float,
-    )
-    if kind == 1:
-        table.insert(2, "mean_sq", table["sum_sq"] / table["df"])
-        return table
-    if as_statsmodels:  # which works back from F, even a robust one
-        table["sum_sq"] = (table["F"] * table["df"] * scores.scale).fillna(table["sum_sq"])
-    return table[["sum_sq", "df", "F", "PR(>F)"]]
+    rows = []
+    for given, part in pairs:
+        df, gain = len(part.values), float(part.values @ part.values)
+        if is_classical:
+            f, pvalue = _classical(gain, df, scores.scale, scores.df_resid)
+        else:
+            f, pvalue = _wald(_uncorrelated(part, given))
+            if as_statsmodels and df:  # which works back from the robust F
+                gain = f * df * scores.scale
+        rows.append((df, gain, gain / (df or np.nan), f, pvalue))
+    rows.append((scores.df_resid, scores.ssr, scores.scale, np.nan, np.nan))
+    order = [0, 1, 2, 3, 4] if kind == 1 else [1, 0, 3, 4]
+    index = Names.of([*(term.label for term in terms), "Residual"])
+    return pd.DataFrame(np.array(rows)[:, order], index, [_BY_TERM[j] for j in order])
 
 
 def of_models(
-    fits: Sequence[Fit], variances: Sequence[Variance] | None, as_statsmodels: bool
+    fits: Sequence[Fit], variances: Sequence[Variance], is_classical: bool, as_statsmodels: bool
 ) -> pd.DataFrame:
-    """Each model against the one before: by Wald tests or, without `variances`, classically."""
+    """Each model against the one before. The classical F takes its s² from the largest."""
     largest = fits[-1].scores
     if any(a.scores.rank >= b.scores.rank for a, b in pairwise(fits)):
         raise RegressError("Give the fits from the smallest to the largest, each within the next.")
     rows = [(fits[0].scores.df_resid, fits[0].scores.ssr, 0, np.nan, np.nan, np.nan)]
-    for i, (smaller, fit) in enumerate(pairwise(fits), 1):
-        if variances is None:
-            root = largest.scale**0.5 * np.eye(fit.scores.rank)
-            df = (fit.scores if as_statsmodels else largest).df_resid
-            variance = Variance(root=root, df=df, label="classical")
-        else:
-            variance = variances[i]
+    for (smaller, fit), variance in zip(pairwise(fits), variances[1:], strict=True):
         added = left_out(fit, smaller, variance)
-        gain = added.values @ added.values
-        rows.append((fit.scores.df_resid, fit.scores.ssr, len(added.values), gain, *_f(added)))
-    columns = ["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"]
-    return pd.DataFrame(rows, columns=columns, dtype=float)
+        df, gain = len(added.values), float(added.values @ added.values)
+        df_resid = (fit.scores if as_statsmodels else largest).df_resid
+        test = _classical(gain, df, largest.scale, df_resid) if is_classical else _wald(added)
+        rows.append((fit.scores.df_resid, fit.scores.ssr, df, gain, *test))
+    return pd.DataFrame(rows, columns=_BY_MODEL, dtype=float)
 
 
 def _orthonormal(coefficients: Estimates, groups: Sequence[Sequence[int]]) -> list[Estimates]:
@@ -87,18 +82,18 @@ def _orthonormal(coefficients: Estimates, groups: Sequence[Sequence[int]]) -> li
     matrix = np.eye(len(coefficients.names))[order]
     if order:
         triangle = np.linalg.qr(coefficients.gradient[order].T, mode="r")
-        matrix = linalg.solve_triangular(triangle, matrix, trans="T")
+        matrix = linalg.lapack.dtrtri(triangle)[0].T @ matrix
     values, gradient = coefficients.combine(matrix) if order else (matrix[:, 0], matrix)
-    ends = np.cumsum([len(group) for group in groups])[:-1]
+    ends = pairwise(accumulate(map(len, groups), initial=0))
+    names = [f"c{j}" for j in range(len(order))]
     return [
-        Estimates([f"c{j}" for j in range(len(own))], own, rows, coefficients.variance)
-        for own, rows in zip(np.split(values, ends), np.split(gradient, ends), strict=False)
-    ][: len(groups)]
+        Estimates(names[a:b], values[a:b], gradient[a:b], coefficients.variance) for a, b in ends
+    ]
 
 
-def _uncorrelated(part: Estimates, given: Estimates) -> Estimates:
+def _uncorrelated(part: Estimates, given: Estimates | None) -> Estimates:
     """What `given` does not predict of `part`, under their covariance (Fox and Weisberg 2019)."""
-    if not (part.names and given.names):
+    if not (part.names and given and given.names):
         return part
     own, theirs = (e.variance.roots(e.gradient) for e in (part, given))
     if np.isnan(theirs).any() or np.isnan(own).any():
@@ -111,9 +106,15 @@ def _uncorrelated(part: Estimates, given: Estimates) -> Estimates:
     )
 
 
-def _f(part: Estimates) -> tuple[float, float]:
-    try:
-        test = part.f_test() if part.names else None
-    except UntestableError:
-        test = None
-    return (test.statistic, test.pvalue) if test else (np.nan, np.nan)
+def _classical(gain: float, df: int, scale: float, df_resid: int) -> tuple[float, float]:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        f = float(np.float64(gain) / df / scale)
+    return f, f_pvalue(f, df, df_resid)
+
+
+def _wald(part: Estimates) -> tuple[float, float]:
+    if part.names:
+        with suppress(UntestableError):
+            test = part.f_test()
+            return test.statistic, test.pvalue
+    return np.nan, np.nan

@@ -1,18 +1,20 @@
 """Plots of a fit's rows. Residuals are scaled by the root of their weight, as in R."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from regress.covariance.variance import Variance
 from regress.data.rows import Rows
 from regress.diagnostics.flags import flag, thresholds
 from regress.diagnostics.influence import Deletion
 from regress.drawing import Axes, Figure, charts, points
 from regress.drawing.canvas import GREY, axes, describe, guide, legend, panels
-from regress.effects import predictions
+from regress.effects import marginal, predictions
+from regress.effects.variables import RawVariable
 from regress.errors import RegressError, count, listing
 from regress.estimation.fit import Fit
 from regress.numerics import Floats
@@ -20,6 +22,7 @@ from regress.reporting.side_by_side import Catalogue, Column, Selection, relabel
 from regress.tables import Number
 
 MAX_PANELS = 12
+_STEPS = 40  # along a curve
 
 
 def coefficients(
@@ -41,7 +44,56 @@ def coefficients(
         chosen = np.array([rows.get(name, [np.nan] * 3) for name in names])
         series.append((titles[i] if titles else f"({i + 1})", chosen))
     ax = charts.intervals(ax, relabel(names, labels), series)
-    return describe(ax, x=f"Estimate and {100 * (1 - alpha):g}% interval")
+    return describe(ax, x=charts.interval_name(alpha))
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Effects and predictions over the range of a variable."""
+
+    fit: Fit
+    variance: Variance
+
+    def effects(
+        self,
+        variable: str | None = None,
+        over: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        by: Any = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Axes:
+        if over is None and variable is not None and self._variable(variable).is_numeric:
+            over = variable
+        grid = at if over is None else self._grid(over, at)
+        found = marginal.marginal_effects(
+            self.fit, self.variance, variable, grid, by, "slope", None
+        )
+        return found.plot(alpha, ax)
+
+    def predictions(
+        self,
+        variable: str,
+        at: Mapping[str, Any] | None = None,
+        by: Any = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Axes:
+        found = marginal.average_predictions(self.fit, self.variance, self._grid(variable, at), by)
+        return found.plot(alpha, ax)
+
+    def _variable(self, name: str) -> RawVariable:
+        return RawVariable.named(name, RawVariable.all(self.fit.sample))
+
+    def _grid(self, name: str, at: Mapping[str, Any] | None) -> dict[str, Any]:
+        """The variable's own values if they are few, and otherwise even steps between its ends."""
+        if not isinstance(at, Mapping | None):
+            raise RegressError("A plot takes at= as a dict, such as {'x': 'mean', 'z': [0, 1]}.")
+        variable = self._variable(name)
+        values = variable.support if variable.is_numeric else variable.levels
+        if variable.is_numeric and len(values) > _STEPS:
+            values = np.linspace(values[0], values[-1], _STEPS)
+        return {name: values.tolist(), **(at or {})}
 
 
 @dataclass(frozen=True)
@@ -49,9 +101,9 @@ class RowPlots:
     fit: Fit
 
     def diagnostics(self, ax: Any = None) -> Figure:
-        draws = [self.residuals, self.qq, self.scale]
+        draws: list[Callable[..., Axes]] = [self.residuals, self.qq, self.scale]
         draws += [self.leverage] * (self.fit.method not in ("LIML", "GMM", "Prais-Winsten"))
-        self._standardized  # noqa: B018 (any refusal comes before a figure is opened)
+        _ = self._standardized  # any refusal comes before a figure is opened
         grid = panels(ax, len(draws))
         for draw, own in zip(draws, grid, strict=True):
             draw(ax=own)
@@ -82,7 +134,8 @@ class RowPlots:
         guide(ax.axhline, 0)
         worst = flags.worst[np.isfinite(flags.worst["studentized"])]
         self._cook_contour(ax)
-        points.mark(ax, *worst[["leverage", "studentized"]].to_numpy().T, list(worst.index))
+        across, up = worst[["leverage", "studentized"]].to_numpy().T
+        points.mark(ax, across, up, list(worst.index))
         title = f"Influence: {count(flags.counts['any'], 'row')} flagged"
         title += f", the worst {len(worst)} named" * (0 < len(worst) < flags.counts["any"])
         hidden = rows.index[~np.isfinite(y)]
@@ -91,6 +144,11 @@ class RowPlots:
 
     def added_variable(self, column: Column, terms: Selection = None, ax: Any = None) -> Any:
         """The response against a regressor, each net of the others (Frisch and Waugh 1933)."""
+        if self.fit.method in ("LIML", "GMM"):
+            raise RegressError(
+                f"A coefficient of {self.fit.method} is not the slope through a plot of rows. "
+                "Use method='2sls'."
+            )
         names, estimates = Catalogue([column]).choose(terms, None), column.estimates
         places = [list(estimates.names).index(n) for n in names if terms or n != "Intercept"]
         places = [j for j in places if not np.isnan(estimates.values[j])]

@@ -120,10 +120,10 @@ class Style:
         return shown, records
 
     @property
-    def legend(self) -> str:
+    def legend(self) -> list[str]:
         marks = ", ".join(f"{'*' * i} p < {level:g}" for i, level in enumerate(self.stars, 1))
         beneath = BENEATH[self.below].format(100 * (1 - self.alpha)) if self.below else ""
-        return f"{beneath} {marks}{'.' * bool(marks)}".strip()
+        return [note for note in (beneath, marks) if note]
 
     def _entries(self, own: Estimates) -> Iterator[tuple[str, list[Cell]]]:
         pvalues = np.atleast_1d(own.pvalue)
@@ -132,6 +132,8 @@ class Style:
             beneath = own.conf_int(self.alpha)
         else:
             beneath = {"t": own.tvalue, "p": pvalues}.get(self.below or "", own.errors)[:, None]
+        if self.below != "se" and np.isnan(own.variance.df):
+            beneath = beneath[:, :0]
         style = {"t": "statistic", "p": "p"}.get(self.below or "", "estimate")
         template = "{}" if self.below == "ci" else "({})"
         digits = self.digits if style == "estimate" else None
@@ -199,4 +201,4 @@ def _absorbs(column: Column, effect: str) -> str:
         return "Yes"
     if len(column.terms.get(effect, ())) > 1:  # a text column, entered as dummies
         return "Yes"
-    return "No" if column.response else ""
+    return "No" if column.method else ""

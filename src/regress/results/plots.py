@@ -1,13 +1,12 @@
 """Plots."""
 
+from functools import partial
 from typing import Any
 
 from regress.errors import choose
 from regress.reporting import plots
 from regress.reporting.side_by_side import Column
 from regress.results.core import Core
-
-KINDS = ("diagnostics", "residuals", "qq", "scale", "leverage", "added_variable", "coefficients")
 
 
 class Plots(Core):
@@ -16,13 +15,21 @@ class Plots(Core):
 
         Args:
             kind: "diagnostics" (the next four together), "residuals", "qq", "scale", "leverage",
-                "added_variable" or "coefficients".
+                "added_variable", "coefficients", "effects" or "predictions".
             *arguments: Those of the function of that name in `regress.plots`.
             **options: Likewise, such as `ax=`.
         """
-        kind, column = choose("kind", kind, KINDS), Column.of(self._coefficients, self._fit.design)
-        if kind == "coefficients":
-            return plots.coefficients([column], *arguments, **options)
-        if kind == "added_variable":
-            arguments = (column, *arguments)
-        return getattr(plots.RowPlots(self._fit), kind)(*arguments, **options)
+        column, rows = Column.of(self._coefficients, self._fit.design), plots.RowPlots(self._fit)
+        curves = plots.Curves(self._fit, self._coefficients.variance)
+        kinds: dict[str, Any] = {
+            "diagnostics": rows.diagnostics,
+            "residuals": rows.residuals,
+            "qq": rows.qq,
+            "scale": rows.scale,
+            "leverage": rows.leverage,
+            "added_variable": partial(rows.added_variable, column),
+            "coefficients": partial(plots.coefficients, [column]),
+            "effects": curves.effects,
+            "predictions": curves.predictions,
+        }
+        return kinds[choose("kind", kind, kinds)](*arguments, **options)

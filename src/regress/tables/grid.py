@@ -91,8 +91,9 @@ class Grid:
             return None if flush else tail(text)
 
         tails = [list(map(end, *row, mixed)) for row in zip(self.cells, self.texts, strict=True)]
-        body = len(self.sections[0]) if self.centred else len(tails)
-        return [*tails[:body], *([None] * len(row) for row in tails[body:])]
+        for row in tails[len(self.sections[0]) :] if self.centred else ():
+            row[:] = [None] * len(row)
+        return tails
 
     @cached_property
     def padding(self) -> list[list[int]]:

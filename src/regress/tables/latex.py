@@ -119,7 +119,7 @@ def _column(texts: Sequence[str], tails: Sequence[str | None], centred: bool) ->
 
 def _phantoms(parts: Sequence[str | None]) -> dict[str | None, str]:
     """What each part lacks of the widest. All digits are alike in width."""
-    shapes = {
+    shapes: dict[str | None, Counter[str]] = {
         part: Counter(re.sub(r"\d", "0", part).replace("-", "−" if "e" not in part else "-"))
         for part in dict.fromkeys(parts)
         if part is not None

@@ -1,6 +1,7 @@
 """CSV and Excel files, in which numbers keep their full value and text is never a formula."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Sequence
@@ -15,14 +16,17 @@ from regress.tables.measure import width
 _FORMULA_MARKS = ("=", "+", "-", "@")
 
 
-def write_csv(grid: Grid, path: Path) -> None:
+def render_csv(grid: Grid) -> str:
     """The header and body. Templates are left off, as a spreadsheet reads (0.5) as -0.5."""
-    grid = grid.flat
+    grid, text = grid.flat, io.StringIO()
+    rows: list[Sequence[str | Number]] = [grid.names, *grid.cells]
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_field, row) for row in rows)
+    return text.getvalue()
+
+
+def write_csv(grid: Grid, path: Path) -> None:
     # Excel needs the byte-order mark to recognise UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_csv_field, grid.names))
-        writer.writerows(map(_csv_field, row) for row in grid.cells)
+    path.write_text(render_csv(grid), encoding="utf-8-sig")
 
 
 def _csv_field(cell: str | Number) -> str | float:

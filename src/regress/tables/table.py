@@ -1,6 +1,7 @@
 """The table, and the methods that every printable result gets from it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -48,6 +49,10 @@ class Tabular:
         """An HTML fragment that takes its colours from the page around it."""
         return html.render(self.as_table())
 
+    def to_csv(self) -> str:
+        """The header and body as comma-separated text, with numbers unrounded."""
+        return spreadsheets.render_csv(self.as_table())
+
     def to_frame(self) -> pd.DataFrame:
         """The body, indexed by its first column, with numbers unrounded."""
         return frames.to_frame(self.as_table().flat)
@@ -70,6 +75,7 @@ class Tabular:
     as_text = to_text
     as_latex = to_latex
     as_html = to_html
+    as_csv = to_csv
 
     def __str__(self) -> str:
         return text.render(self.as_table().abridged())
@@ -111,6 +117,14 @@ class Table(Grid, Tabular):
         columns = [frames.label(key) for key in (tuple(frame.index.names), *frame.columns)]
         rows = frames.FrameRows(frame, styles or {})
         return cls(columns, [rows], title, facts, notes, max_rows=max_rows)
+
+    @property
+    def tables(self) -> list[Self]:
+        """The facts and then the body, each alone, as a statsmodels summary has them."""
+        return [
+            type(self)((), [], self.title, self.facts),
+            replace(self, title="", facts=(), notes=()),
+        ]
 
     def as_table(self) -> Self:
         return self
