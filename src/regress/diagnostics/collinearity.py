@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 from regress.design.design import Design
 from regress.estimation.conditioning import Conditioned
@@ -74,7 +75,7 @@ class Regressors:
         """
         kept, root, gradient = self.kept, self.root, self.gradient
         if self.constant is None or not any(
-            np.count_nonzero(self.constant[own]) == np.count_nonzero(self.constant)
+            np.count_nonzero(self.constant[own]) == np.count_nonzero(self.constant[kept])
             for own in self.design.terms.values()
         ):
             return kept, root, gradient
@@ -92,8 +93,11 @@ class Regressors:
         total = np.vstack([root, self._between()]) if design.formula.effects else root
         tied = {int(j) for dependency in self.exact for j in np.flatnonzero(dependency.weights)}
         place = {int(j): i for i, j in enumerate(columns)}
-        fitted, rows = set(design.regressors.tolist()), {}
+        fitted = set(design.regressors.tolist())
+        rows: dict[str, tuple[float, ...]] = {}
         for term, own in design.terms.items():
+            if not term.factors or fitted.isdisjoint(own):
+                continue
             at = [place[j] for j in own if j in place]
             if not tied.isdisjoint(own):
                 rows[term.label] = (len(own), np.inf, np.inf)
@@ -101,8 +105,6 @@ class Regressors:
                 spread = _log_volume(gradient[at].T)
                 logs = (spread + _log_volume(part[:, at]) for part in (total, root))
                 rows[term.label] = (len(at), *logs)
-            if not term.factors or fitted.isdisjoint(own):
-                rows.pop(term.label, None)
         df, overall, within = np.array(list(rows.values())).reshape(-1, 3).T
         with np.errstate(over="ignore"):
             table = {
@@ -150,6 +152,4 @@ def variance_inflation(fit: Fit) -> pd.DataFrame:
 
 
 def _log_volume(vectors: Floats) -> float:
-    triangle = np.linalg.qr(vectors, mode="r") if vectors.shape[1] > 1 else None
-    sides = np.linalg.norm(vectors) if triangle is None else np.abs(triangle.diagonal())
-    return float(np.log(sides).sum())
+    return float(np.log(np.abs(linalg.lapack.dgeqrf(vectors)[0].diagonal())).sum())

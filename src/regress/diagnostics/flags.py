@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regress.data.rows import Rows
 from regress.diagnostics.influence import Cases, Deletion
+from regress.diagnostics.refitting import positions
 from regress.errors import RegressError, suggest
 from regress.estimation.fit import Fit
 from regress.inference.tests import Test
-from regress.numerics import Floats
+from regress.numerics import Bools, Floats, Ints
 from regress.numerics.distributions import t_critical, t_pvalue
 
 MAX_GATHERED = 10_000  # rows brought together from several partitions, unless more are asked for
@@ -29,20 +31,17 @@ REASONS = {
 
 @dataclass(frozen=True)
 class Flags:
-    """`worst` has the flagged rows that were kept, with their `position` in the data."""
+    """`worst` has the flagged rows that were kept; in memory, with their `position` in the data."""
 
     worst: pd.DataFrame
     counts: Mapping[str, int]  # past each threshold, and past "any"
-    total: int  # rows in the data
     outlier: tuple[float, object]  # the studentized residual farthest from zero, and its label
 
     def merge(self, later: "Flags", top: int) -> "Flags":
-        moved = later.worst.assign(position=later.worst["position"] + self.total)
-        parts = [part for part in (self.worst, moved) if len(part)] or [moved]
+        both = pd.concat([part for part in (self.worst, later.worst) if len(part)] or [self.worst])
         return Flags(
-            pd.concat(parts).iloc[_ranking(pd.concat(parts)["cooks_distance"].to_numpy(), top)],
+            both.iloc[ranking(both["cooks_distance"].to_numpy(), top)],
             {name: number + later.counts[name] for name, number in self.counts.items()},
-            self.total + later.total,
             max(self.outlier, later.outlier, key=lambda pair: abs(pair[0])),
         )
 
@@ -58,6 +57,10 @@ def thresholds(fit: Fit, **given: float | None) -> dict[str, float]:
         "dfbetas": 2 / n**0.5,
         "covratio": 3 * k / n,
     }
+    return overridden(usual, given)
+
+
+def overridden(usual: dict[str, float], given: Mapping[str, float | None]) -> dict[str, float]:
     for name, limit in given.items():
         if name not in usual:
             raise TypeError(f"There is no threshold {name!r}. {suggest(name, usual)}")
@@ -68,8 +71,6 @@ def thresholds(fit: Fit, **given: float | None) -> dict[str, float]:
 
 def flag(deletion: Deletion, limits: Mapping[str, float], top: int | None = None) -> Flags:
     """The `top` rows by Cook's distance, among those past any of the `limits`."""
-    if top is not None and not (isinstance(top, int | np.integer) and top >= 0):
-        raise RegressError(f"top={top!r} must be a number of rows, or None for all.")
     return deletion.fit.sample.parts.reduce(
         partial(_flag, deletion=deletion, limits=limits, top=top),
         partial(Flags.merge, top=MAX_GATHERED if top is None else top),
@@ -89,6 +90,23 @@ def bonferroni(fit: Fit, studentized: Floats | float) -> Floats:
     return np.minimum(fit.scores.nobs * t_pvalue(studentized, fit.scores.df_resid - 1), 1)
 
 
+def reasons(past: Mapping[str, Bools]) -> Any:
+    """For each row, the thresholds that it is past, in words."""
+    words = [
+        ", ".join(REASONS[name] for bit, name in enumerate(past) if pattern >> bit & 1)
+        for pattern in range(2 ** len(past))
+    ]
+    return np.array(words, object)[sum(own << bit for bit, own in enumerate(past.values()))]
+
+
+def largest(dfbetas: Floats) -> tuple[Floats, Ints]:
+    """The entry of each row that is farthest from zero, and its column."""
+    if not dfbetas.shape[1]:
+        return np.zeros(len(dfbetas)), np.full(len(dfbetas), -1)
+    columns = np.fmax(np.abs(dfbetas), -1).argmax(axis=1)
+    return dfbetas[np.arange(len(columns)), columns], columns
+
+
 def _flag(rows: Rows, deletion: Deletion, limits: Mapping[str, float], top: int | None) -> Flags:
     table = np.empty((len(rows), len(REASONS) + 1), order="F")
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -99,16 +117,13 @@ def _flag(rows: Rows, deletion: Deletion, limits: Mapping[str, float], top: int 
     past["leverage"] |= values["leverage"] == 1
     past["any"] = np.logical_or.reduce(list(past.values()))
     chosen = np.flatnonzero(past["any"])
-    chosen = chosen[_ranking(values["cooks_distance"][chosen], top)]
+    chosen = chosen[ranking(values["cooks_distance"][chosen], top)]
     worst = pd.DataFrame({name: own[chosen] for name, own in values.items()}, rows.index[chosen])
     worst["term"] = np.array([*deletion.names, ""], object)[table[chosen, -1].astype(int)]
-    patterns = sum(past[name][chosen] << bit for bit, name in enumerate(REASONS))
-    words = [
-        ", ".join(word for bit, word in enumerate(REASONS.values()) if pattern >> bit & 1)
-        for pattern in range(2 ** len(REASONS))
-    ]
-    worst["reason"] = np.where(worst["leverage"] == 1, "leverage 1", np.array(words)[patterns])
-    worst["position"] = chosen if rows.positions is None else rows.positions[chosen]
+    why = reasons({name: past[name][chosen] for name in REASONS})
+    worst["reason"] = np.where(worst["leverage"] == 1, "leverage 1", why)
+    if not deletion.fit.sample.spec.source.is_split:
+        worst.insert(0, "position", positions(rows)[chosen])
     outlier = 0.0, None
     if len(rows):
         row = np.fmax(np.abs(values["studentized"]), 0).argmax()
@@ -117,23 +132,19 @@ def _flag(rows: Rows, deletion: Deletion, limits: Mapping[str, float], top: int 
             rows.index[row],
         )
     counts = {name: int(own.sum()) for name, own in past.items()}
-    return Flags(worst, counts, len(rows.frame), outlier)
+    return Flags(worst, counts, outlier)
 
 
 def _measures(cases: Cases) -> Floats:
     """With DFBETAS for the coefficient that moves most, and last, which that is."""
-    dfbetas = cases.dfbetas
-    term = np.full(len(dfbetas), -1)
-    largest = np.zeros(len(dfbetas))
-    if dfbetas.size:
-        term = np.fmax(np.abs(dfbetas), 0).argmax(axis=1)
-        largest = dfbetas[np.arange(len(term)), term]
-        term[cases.leverage == 1] = -1
-        largest[cases.leverage == 1] = np.nan
-    columns = [largest if name == "dfbetas" else getattr(cases, name) for name in REASONS]
+    dfbetas, term = largest(cases.dfbetas)
+    dfbetas[cases.leverage == 1], term[cases.leverage == 1] = np.nan, -1
+    columns = [dfbetas if name == "dfbetas" else getattr(cases, name) for name in REASONS]
     return np.array([*columns, term]).T
 
 
-def _ranking(distances: Floats, top: int | None) -> np.ndarray:
+def ranking(distances: Floats, top: int | None) -> Ints:
     """A row with leverage 1 has no distance, and comes first. Ties keep their order."""
+    if top is not None and not (isinstance(top, int | np.integer) and top >= 0):
+        raise RegressError(f"top={top!r} must be a number of rows, or None for all.")
     return np.argsort(np.where(np.isnan(distances), -np.inf, -distances), kind="stable")[:top]

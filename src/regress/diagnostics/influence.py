@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from regress.covariance.classical import Classical
 from regress.covariance.heteroskedastic import PERFECT
 from regress.covariance.variance import NEGLIGIBLE
 from regress.data.rows import Rows
@@ -25,11 +26,11 @@ class Deletion:
     fit: Fit
 
     def __post_init__(self) -> None:
-        refuse_without_residuals(self.fit)
+        check_deletable(self.fit)
         if self.fit.method in ("LIML", "GMM"):
             raise RegressError(
                 f"Leaving a row out of {self.fit.method} has no closed form. Use method='2sls', "
-                "or influence(fit, cluster=...) or rows_to_overturn, which refit."
+                "or rows_to_overturn, which refits."
             )
 
     @cached_property
@@ -39,10 +40,8 @@ class Deletion:
     @cached_property
     def gradient(self) -> Floats:
         """Of each coefficient; NaN for one that is omitted."""
-        solution, columns = self.fit.solution, self.fit.design.reported
-        gradient = solution.basis.matrix[columns[:, None], solution.kept] @ solution.bread
-        gradient[~np.isin(columns, solution.kept)] = np.nan
-        return gradient
+        coefficients = self.fit.coefficients(Classical(name="nonrobust").variance(self.fit.scores))
+        return np.where(np.isnan(coefficients.values)[:, None], np.nan, coefficients.gradient)
 
     def blocks(self, rows: Rows) -> Iterator["Cases"]:
         kind = InstrumentedCases if isinstance(self.fit, InstrumentedFit) else Cases
@@ -215,7 +214,12 @@ class InstrumentedCases(Cases):
         return first + second
 
 
-def refuse_without_residuals(fit: Fit) -> None:
+def check_deletable(fit: Fit) -> None:
+    if fit.method == "Prais-Winsten":
+        raise RegressError(
+            "Prais-Winsten mixes each row with the one before, so none can be left out on its own. "
+            "Use the fit by least squares."
+        )
     if fit.scores.df_resid < 2:
         raise RegressError(
             "Influence needs at least two more rows than coefficients. Use fewer regressors."
