@@ -19,5 +19,5 @@ print(
     f"A further year goes with ${slopes.estimate.iloc[0]:.2f} more an hour at 8 years of "
     f"education, and\n${slopes.estimate.iloc[-1]:.2f} more at 16. The curve falls until "
     f"{trough:.1f} years, but only {(df.education < trough).sum()} of {len(df)} workers\n"
-    "lie there. These are associations: nothing here holds ability or experience fixed."
+    "lie there. These are associations: ability and experience are not held fixed."
 )

@@ -59,11 +59,10 @@ def describe(ax: Axes, title: str = "", x: str = "", y: str = "") -> Axes:
     return ax
 
 
-def legend(ax: Axes, entries: Iterable[tuple[Any, object]], place: str = "best") -> None:
+def legend(ax: Axes, entries: Iterable[tuple[Any, object]], beside: bool = False) -> None:
     """Labels are set afterwards, since matplotlib leaves out any that begins with an underscore."""
     handles, labels = zip(*entries, strict=True)
-    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    where = beside if place == "beside" else {"loc": place}
+    where: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
     box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small", **where)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(plain(label))

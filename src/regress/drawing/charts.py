@@ -40,7 +40,7 @@ def intervals(
     if len(series) > 1:
         for row in range(0, len(names), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="0.5", alpha=0.08, linewidth=0, zorder=0)
-        legend(ax, entries, "beside")
+        legend(ax, entries, beside=True)
     return ax
 
 
@@ -60,7 +60,9 @@ def margins(
     is_effect = bool((variables != "prediction").any())
     steps = grid.select_dtypes("number").nunique()
     if not (steps > 2).any():
-        return estimates(ax, tidy, title, alpha, is_effect)
+        ax = estimates(ax, tidy, title, alpha, is_effect)
+        ax.set_ylabel(plain(f"[{', '.join(grid)}]") if len(grid.columns) else "")
+        return ax
     along, several = steps.idxmax(), variables.nunique() > 1
     curves: dict[str, list[int]] = {}
     for row, variable in enumerate(variables):
@@ -80,7 +82,7 @@ def margins(
     if is_effect:
         guide(ax.axhline, 0)
     if len(curves) > 1:
-        legend(ax, entries, "beside" if len(curves) > 4 else "best")
+        legend(ax, entries, beside=len(curves) > 4)
     what = "Prediction" if not is_effect else "Effect" if several else f"Effect of {variables[0]}"
     return describe(ax, title, along, interval_name(alpha, what))
 
@@ -105,7 +107,7 @@ def path(ax: Axes | None, slopes: pd.DataFrame, chosen: float) -> Axes:
         entries.append((guide(ax.axvline, chosen), f"alpha = {chosen:.3g}"))
     ax.axhline(0, color="0.5", linewidth=0.5)
     ax.set_xscale("log")
-    legend(ax, entries, "beside")
+    legend(ax, entries, beside=True)
     return describe(ax, "Ridge path", "Penalty (alpha)", "Coefficient per standard deviation")
 
 

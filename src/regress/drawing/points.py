@@ -17,7 +17,7 @@ _SPARSE = 2  # rows in a cell that are still drawn one by one
 def cloud(ax: Axes, x: Floats, y: Floats, repeats: Floats | None = None) -> None:
     """Points or, where they crowd, their density. No row is sampled away, so outliers show."""
     x, y, repeats = _finite(x, y, repeats)
-    ax.ticklabel_format(scilimits=(-2, 5))  # long ticks run into each other
+    ax.ticklabel_format(scilimits=(-3, 5))  # long ticks run into each other
     if len(x) <= MAX_POINTS:
         size, opacity = (16, 0.6) if len(x) < 1000 else (7, 0.35)
         ax.scatter(x, y, size, color="C0", alpha=opacity, linewidths=0)
@@ -74,10 +74,11 @@ def mark(ax: Axes, x: Floats, y: Floats, labels: Sequence[object]) -> None:
     ax.autoscale_view()
     places = ax.transLimits.transform(np.column_stack([x, y]))
     taken: list[tuple[float, float]] = []
-    for i in np.argsort(-places[:, 1]):
+    for i in np.argsort(-np.abs(places[:, 1] - 0.5)):
         across, up = places[i]
+        inwards = 0.015 if up < 0.5 else -0.015
         while any(abs(across - a) < 0.13 and abs(up - b) < 0.0449 for a, b in taken):
-            up -= 0.015
+            up += inwards
         taken.append((across, up))
         side = -1 if across > 0.8 else 1
         ax.annotate(

@@ -12,7 +12,7 @@ from regress.data.rows import Rows
 from regress.diagnostics.flags import flag, thresholds
 from regress.diagnostics.influence import Deletion
 from regress.drawing import Axes, Figure, charts, points
-from regress.drawing.canvas import GREY, axes, describe, guide, legend, panels
+from regress.drawing.canvas import GREY, axes, describe, guide, panels
 from regress.effects import marginal, predictions
 from regress.effects.variables import RawVariable
 from regress.errors import RegressError, count, listing
@@ -133,14 +133,18 @@ class RowPlots:
         points.cloud(ax, x, y, self._repeats)
         guide(ax.axhline, 0)
         worst = flags.worst[np.isfinite(flags.worst["studentized"])]
-        self._cook_contour(ax)
+        notes = []
+        if not self.fit.design.formula.endogenous:
+            self._cook_contour(ax)
+            notes.append("dotted: Cook's distance 4/n")
         across, up = worst[["leverage", "studentized"]].to_numpy().T
         points.mark(ax, across, up, list(worst.index))
         title = f"Influence: {count(flags.counts['any'], 'row')} flagged"
         title += f", the worst {len(worst)} named" * (0 < len(worst) < flags.counts["any"])
-        hidden = rows.index[~np.isfinite(y)]
-        absent = f" (off the plot: row {listing(hidden, 3)})" * bool(len(hidden))
-        return describe(ax, title, "Leverage" + absent, "Studentised residual")
+        if len(hidden := rows.index[~np.isfinite(y)]):
+            notes.append(f"not shown: row {listing(hidden, 3)}")
+        name = f"Leverage ({'; '.join(notes)})" if notes else "Leverage"
+        return describe(ax, title, name, "Studentised residual")
 
     def added_variable(self, column: Column, terms: Selection = None, ax: Any = None) -> Any:
         """The response against a regressor, each net of the others (Frisch and Waugh 1933)."""
@@ -215,16 +219,13 @@ class RowPlots:
 
     def _cook_contour(self, ax: Axes) -> None:
         """Where Cook's distance is 4/n in least squares. It leaves the limits as they are."""
-        if self.fit.design.formula.endogenous:
-            return
         scores, (left, right) = self.fit.scores, ax.get_xlim()
         ax.set(xlim=(left, right), ylim=ax.get_ylim())
         h = np.linspace(max(left, right / 1000), min(right, 1), 200)
         squares = 4 / scores.nobs * scores.parameters * (1 - h) / h  # of standardised residuals
         squares[squares >= scores.df_resid] = np.nan
         t = np.sqrt(squares * (scores.df_resid - 1) / (scores.df_resid - squares))
-        lines = ax.plot(h, t, h, -t, color=GREY, linewidth=0.8, linestyle=":")
-        legend(ax, [(lines[0], "Cook's distance 4/n")], place="lower right")
+        ax.plot(h, t, h, -t, color=GREY, linewidth=0.8, linestyle=":")
 
 
 def _figure(ax: Axes) -> Any:
