@@ -32,9 +32,6 @@ def instrumented(rows: int):
     return df.assign(d=df.x12 + df.x13 + np.random.default_rng(1).standard_normal(rows))
 
 
-# Among millions of changes some are nearly zero, and those have few digits in either tool.
-NEAR_ZERO = 1e-4
-
 JOBS = [
     Job(
         "200k × 30, fit and VIFs",
@@ -51,7 +48,6 @@ JOBS = [
         lambda df: dp.influence(rg.ols(linear(), df).fit()).dfbetas,
         {"R": R(f"dfbetas(lm({linear()}, df))")},
         target=6,
-        tolerance=NEAR_ZERO,
     ),
     Job(
         "300k × 12, fit and all influence measures",
@@ -60,7 +56,6 @@ JOBS = [
         all_measures,
         {"R": R(f"influence.measures(lm({linear()}, df))$infmat[, c(14:17, 1:13)]")},
         target=2,
-        tolerance=NEAR_ZERO,
     ),
     Job(
         "300k × 12, fit and outlier test",
@@ -81,7 +76,6 @@ JOBS = [
             )
         },
         target=2,
-        tolerance=NEAR_ZERO,
     ),
     Job(
         "50k × 12, fit without each of 200 clusters",

@@ -319,3 +319,15 @@ def test_on_dask(df):
         ours.refit_without([12])
     with refused("rows_to_overturn", "Dask"):
         dp.rows_to_overturn(split, "x")
+
+
+def test_after_feasible_gls(df):
+    fit = fitted("y ~ x + z", df)
+    weighted = fit.fgls()
+    ours, plain = (
+        dp.influence(f) for f in (weighted, fitted("y ~ x + z", df, weighted.model.weights))
+    )
+    close(measures(ours), measures(plain))
+    same_fit(ours.refit_without(3).after, plain.refit_without(3).after)
+    with refused("Prais-Winsten"):
+        dp.influence(fit.fgls("ar1"))
