@@ -140,6 +140,7 @@ JOBS = [
         diagnostics,
         {"fixest": R(f"sapply({TESTS}, \\(test) test$stat)", "fixest")},
         target=2,
+        tolerance=1e-5,  # fixest takes Sargan's tiny R² as 1 less a ratio
     ),
     Job(
         "1M rows, three factors, well connected",

@@ -144,7 +144,7 @@ def test_effects_alone():
     mentions(fit.summary(), "firm (25)")
 
 
-def test_a_response_that_the_effects_absorb_gives_no_stars():
+def test_a_response_that_the_effects_absorb_is_a_perfect_fit():
     with warned("perfect"):
         fit = rg.ols("y ~ x | worker + year", PANEL.assign(y=PANEL.town / 7 + PANEL.year)).fit()
     close(fit.params, [0], atol=1e-9)

@@ -20,6 +20,7 @@ COVARIANCES = {
     "cluster": {"cluster": "firm"},
     "two-way": {"cluster": ["state", "year"]},
     "CR2": {"cov_type": "CR2", "cluster": "firm"},
+    "CR3": {"cov_type": "CR3", "cluster": "firm"},
     "HAC": {"cov_type": "HAC", "maxlags": 3},
 }
 every_covariance = pytest.mark.parametrize("options", COVARIANCES.values(), ids=COVARIANCES)
@@ -325,6 +326,30 @@ def test_statistics_without_meaning_are_refused():
     mentions(perfect.summary(), "perfect")
     with refused("perfect"):
         perfect.overidentification_test()
+
+
+def test_sargan_notes_what_small_groups_do_to_it():
+    fit = rg.iv(f"{ONE} | worker", DATA).fit()
+    test = fit.overidentification_test()
+    mentions(test, f"it is {test.statistic * fit.df_resid / fit.nobs:.2f}")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_on_dask(method):
+    parts = pytest.importorskip("dask.dataframe").from_pandas(DATA, npartitions=3)
+    fit, expected = (
+        rg.iv(f"{ONE} | year", data).fit(method=method, cluster="firm") for data in (parts, DATA)
+    )
+    assert str(fit.summary()) == str(expected.summary())
+    close(fit.first_stage["d1"].bse, expected.first_stage["d1"].bse)
+    close(fit.fixed_effects()["year"], expected.fixed_effects()["year"])
+
+
+def test_an_automatic_bandwidth_serves_every_test():
+    fit = rg.iv(ONE, DATA).fit("HAC", maxlags="auto")
+    reduced = rg.ols("y ~ x + z1 + z2 + z3", DATA).fit("HAC", maxlags="auto")
+    close(fit.anderson_rubin().statistic, reduced.f_test("z1 = z2 = z3 = 0").statistic)
+    assert np.isfinite(statistics(fit)).all()
 
 
 def test_results_pickle():

@@ -82,4 +82,4 @@ def _add_instruments(
 
 
 def _share(value: float) -> str:
-    return f"{value:.4f}"
+    return str(Number(value, "statistic", digits=4))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from regress.diagnostics.anderson_rubin import AndersonRubin, anderson_rubin
 from regress.diagnostics.exogeneity import endogeneity, overidentification
@@ -16,7 +16,7 @@ from regress.inference.tests import Test
 from regress.results.core import Core
 from regress.results.inputs import Inputs
 
-R = TypeVar("R", bound=Core)
+R = TypeVar("R", bound="Instruments")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,7 +42,7 @@ class Instruments(Core):
         return FixedEffects.of(self._fit)
 
     @cached_property
-    def first_stage(self) -> FirstStage[Self]:
+    def first_stage(self: R) -> FirstStage[R]:
         """The instruments' strength; `fit.first_stage["d"]` is the first-stage fit of d."""
         return FirstStage(self._instrumented("first_stage"), self._covariance, type(self))
 
