@@ -13,6 +13,7 @@ from regress.diagnostics.auxiliary import whole
 from regress.diagnostics.scenario import Scenario
 from regress.diagnostics.serial import is_dynamic
 from regress.diagnostics.stacking import standard_errors
+from regress.drawing import Axes, charts
 from regress.errors import RegressError, suggest
 from regress.estimation.fit import Fit
 from regress.estimation.held import written_out
@@ -79,6 +80,10 @@ class Simulation(Tabular):
             for name, errors in self.std_errors.items()
         ]
         return pd.concat([frame.reset_index() for frame in frames], ignore_index=True)
+
+    def plot(self, term: str | None = None, ax: Axes | None = None) -> Axes:
+        """Draw one coefficient's estimates (by default, the first slope's) over their theory."""
+        return charts.sampling(ax, self.draws, self.params, self.theoretical_se, term)
 
     def as_table(self) -> Table:
         tidy = self.tidy()

@@ -1,22 +1,41 @@
-"""The triangular factor of a tall matrix, a piece at a time (Demmel and others 2012)."""
+"""The triangular factor of a tall matrix, a piece at a time (Demmel and others 2012).
+
+Only numpy is used: alternating with scipy's own BLAS makes their two thread pools fight.
+"""
 
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import lapack
 
 from regress.numerics import Floats
+
+_GROWTH = 1e4  # how far a cross-product may magnify rounding error
 
 
 def triangle(pieces: Iterable[Floats]) -> Floats:
     """R of the pieces stacked; empty if there are none."""
     factor = np.empty((0, 0))
-    for piece in filter(len, pieces):
-        stack = np.concatenate([factor.T, piece.T], axis=1).T if len(factor) else piece
-        size = min(stack.shape)
-        factor = np.triu(lapack.dgeqrt(min(size, 32), stack)[0][:size])
+    for piece in pieces:
+        factor = merge(factor, _factor(piece)) if len(piece) else factor
     return factor
 
 
 def merge(first: Floats, second: Floats) -> Floats:
-    return triangle([first, second])
+    if not (len(first) and len(second)):
+        return first if len(first) else second
+    return _householder(np.concatenate([first, second]))
+
+
+def _factor(piece: Floats) -> Floats:
+    """From the cross-product, which is several times quicker, wherever that is safe."""
+    gram = piece.T @ piece
+    try:
+        lower = np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return _householder(piece)
+    inflation = (np.linalg.inv(lower / np.sqrt(gram.diagonal())[:, None]) ** 2).sum(axis=1)
+    return lower.T if inflation.max() < _GROWTH else _householder(piece)
+
+
+def _householder(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
