@@ -188,7 +188,7 @@ def reading(data, log, change=False):
     )
 
 
-@pytest.mark.parametrize(("cov_type", "passes"), [("nonrobust", 2), ("HC3", 3)])
+@pytest.mark.parametrize(("cov_type", "passes"), [("nonrobust", 1), ("HC3", 2)])
 def test_only_the_models_columns_are_read_and_only_so_often(data, cov_type, passes):
     log = []
     with dask.config.set(scheduler="sync"):

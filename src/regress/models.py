@@ -50,6 +50,11 @@ class Model(Inputs):
                 `lat`, `lon` and `cutoff_km` for Conley.
         """
         on_collinear = choose("on_collinear", on_collinear, ("drop", "ridge", "raise"))
+        if options.get("method") in (
+            "pinv",
+            "qr",
+        ):  # statsmodels' solvers; the engine picks its own
+            del options["method"]
         source, covariance = configure(
             self._spec,
             cov_type,

@@ -64,6 +64,8 @@ def _loadings(scores: Scores) -> Floats:
     """The raw regressors but the constant, as rows of weights on the whitened ones."""
     bread = scores.stages.regressors if scores.stages else scores.whitener
     kept = np.flatnonzero(bread.any(axis=1))
+    if len(kept) > scores.rank:  # some regressors are residuals, which have no raw columns
+        return np.eye(scores.rank)
     loadings = np.linalg.inv(scores.matrix.basis.matrix[kept] @ bread).T
     if scores.absorber:
         loadings[1:, 0] = 0  # the effects absorb each mean

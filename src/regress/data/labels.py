@@ -37,7 +37,7 @@ class Labels:
                 codes = np.subtract(values, low, dtype=np.intp) if low else values
                 return cls(codes.astype(np.intp, copy=False), pd.RangeIndex(low, high + 1))
         try:
-            codes, levels = pd.factorize(values)
+            codes, levels = pd.factorize(np.asarray(values) if _is_objects(values) else values)
         except TypeError as error:
             raise RegressError(f"Labels must be text, numbers or dates: {error}.") from error
         levels = pd.Index(np.asarray(levels) if _is_objects(levels) else levels)

@@ -48,9 +48,9 @@ class DaskSource(Source):
         empty = column._meta.rename(column.name if isinstance(column.name, str) else role)
         return replace(self, data=self.data.assign(**{name: column}))._holding({name: empty}), name
 
-    def parts(self, names: Iterable[str]) -> Parts[Frame]:
-        names = tuple(dict.fromkeys(names))
-        held = self.select(names).held.columns
+    def parts(self, names: Sequence[str]) -> Parts[Frame]:
+        held, wanted = self.select(names).held.columns, set(names)
+        names = tuple(name for name in self._keys if name in wanted)  # reordering would copy
         frame = self.data[[self._keys[name] for name in names]].optimize(fuse=False)
         as_frame = partial(_as_frame, labels={name: held[name].name for name in names})
         return DaskParts(frame.to_delayed(), frame.divisions, (as_frame,), {names: {}})

@@ -48,6 +48,9 @@ class Rows:
     def weights_in(self, span: slice) -> Floats | None:
         return None if self.weights is None else self.weights[span]
 
+    def root_weights(self, span: slice) -> Floats | None:
+        return None if self.weights is None else np.sqrt(self.weights[span])
+
     def drop(self, rows: Bools, reason: str) -> "Rows":
         if not rows.any():
             return self

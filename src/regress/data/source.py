@@ -1,7 +1,7 @@
 """The user's data, and the columns of it that a model holds on to."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -93,7 +93,7 @@ class Source:
         name = f"<{role} {len(self.held.columns)}>"
         return self._holding({name: series}), name
 
-    def parts(self, names: Iterable[str]) -> Parts[Frame]:
+    def parts(self, names: Sequence[str]) -> Parts[Frame]:
         columns = self.select(names).held.columns
         return Parts(Frame({name: columns[name] for name in names}, self.held.index))
 

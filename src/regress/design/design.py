@@ -127,7 +127,8 @@ class Design:
         return np.array([j for p in own for j in range(p.start, p.start + p.width)], np.intp)
 
     def spans(self, rows: Rows) -> Iterator[slice]:
-        return spans(len(rows), len(self._layout[2]))
+        groups = max((len(labels.levels) for labels in rows.labels.values()), default=0)
+        return spans(len(rows), len(self._layout[2]), groups)
 
     def block(self, rows: Rows, span: slice, shift: Floats | None = None) -> Block:
         """Rows of the design, less a `shift` in each dense column."""
@@ -147,6 +148,13 @@ class Design:
             j += width
         dummies = tuple(product.dummies(rows, span, self.width) for product in sparse_products)
         return Block(dense.T, at, self.width, dummies)
+
+    def shift(self, rows: Rows) -> Floats:
+        """The means of a few rows, which are near enough to stop large offsets from cancelling."""
+        block = self.block(rows, slice(0, len(rows), len(rows) // 256 + 1))
+        shift = np.zeros(self.width)
+        shift[block.at[1:]] = block.dense[:, 1:].sum(axis=0) / len(block)
+        return shift
 
     @cached_property
     def _layout(self) -> tuple[list[tuple[Product, str | None, int]], list[Product], Ints]:

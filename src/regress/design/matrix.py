@@ -28,18 +28,9 @@ class Matrix:
 
     @classmethod
     def shifted(cls, sample: Sample) -> "Matrix":
-        """Near the means of a few rows, which is enough to stop large offsets from cancelling."""
-        design = sample.design
-
-        def means(rows: Rows) -> Floats | None:
-            if not len(rows):
-                return None
-            block = design.block(rows, slice(0, len(rows), len(rows) // 256 + 1))
-            shift = np.zeros(design.width)
-            shift[block.at[1:]] = block.dense[:, 1:].sum(axis=0) / len(block)
-            return shift
-
-        shift = sample.parts.first(means)
+        if sample.head_start:
+            return cls(sample, Basis.shifted(sample.head_start.shift))
+        shift = sample.parts.first(sample.design.shift)
         assert shift is not None
         return cls(sample, Basis.shifted(shift))
 
@@ -65,7 +56,13 @@ class Matrix:
 
     def gram(self) -> Floats:
         """Z'WZ."""
-        return self.total(lambda rows, span, block: block.gram(root_weights(rows, span)))
+        if (
+            self.sample.head_start
+            and self.basis.shift is self.sample.head_start.shift
+            and not self.basis.refined.size
+        ):
+            return self.sample.head_start.gram
+        return self.total(lambda rows, span, block: block.gram(rows.root_weights(span)))
 
     def times(self, rows: Rows, matrix: Floats) -> Floats:
         """A partition's rows times a vector or a matrix."""
@@ -85,7 +82,7 @@ class Matrix:
                 varying = Block(block.dense[:, 1:], block.at[1:], width)
                 for effect, table in zip(sample.effects, sums, strict=True):
                     varying.add_group_sums(table, rows.codes(effect, span), rows.weights_in(span))
-                gram += block.gram(root_weights(rows, span))
+                gram += block.gram(rows.root_weights(span))
             return [gram, *sums]
 
         gram, *sums = sample.parts.reduce(totals, add_each)
@@ -93,10 +90,6 @@ class Matrix:
         tables[0] = tables[0] - (gram[0, 1:] / gram[0, 0])[:, None]
         effects = [np.concatenate([np.zeros_like(table[:1]), table]) for table in tables]
         return replace(self, effects=effects), gram
-
-
-def root_weights(rows: Rows, span: slice) -> Floats | None:
-    return None if rows.weights is None else np.sqrt(rows.weights[span])
 
 
 def add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:

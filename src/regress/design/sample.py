@@ -17,6 +17,7 @@ from regress.data.source import Frame, Source
 from regress.design.cells import Cells, drop_singletons
 from regress.design.census import Census, united
 from regress.design.design import Design
+from regress.design.head_start import HeadStart, census_with_gram
 from regress.design.indicators import Gaps, fillable, with_indicators
 from regress.design.learning import learn
 from regress.design.selection import Needs, group, select
@@ -34,6 +35,7 @@ class Sample:
     census: Census
     groups: Mapping[Grouping, pd.Index]  # the levels of each cluster variable and absorbed effect
     filled: Mapping[str, int]  # rows, by factor
+    head_start: HeadStart | None
 
     @classmethod
     def draw(cls, spec: Specification, needs: Needs) -> "Sample":
@@ -53,7 +55,12 @@ class Sample:
             partial(select, spec=replace(spec, formula=formula), evaluator=evaluator, needs=needs)
         )
         take_census = partial(Census.of, response=spec.formula.response.label)
-        census = selections.reduce(take_census)
+        early = (
+            census_with_gram(selections, take_census, formula, evaluator)
+            if spec.source.is_split
+            else None
+        )
+        census, head_start = early or (selections.reduce(take_census), None)
         _check(census, spec)
         if spec.formula.effects:
             remaining = drop_singletons(selections, census, spec)
@@ -76,7 +83,13 @@ class Sample:
                 warn_of_lookalikes(own, grouping[0])
         common: dict[Any, pd.Index] = {**levels, **groups}
         return cls(
-            spec, design, selections.map(lambda s: s.rows.recode(common)), census, groups, filled
+            spec,
+            design,
+            selections.map(lambda s: s.rows.recode(common)),
+            census,
+            groups,
+            filled,
+            head_start,
         )
 
     @property

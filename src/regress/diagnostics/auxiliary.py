@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from regress.data.rows import Rows
-from regress.design.matrix import add_each, root_weights
+from regress.design.matrix import add_each
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.estimation.skedastic import noise
@@ -67,7 +67,7 @@ def added(fit: Fit, columns: Columns, purpose: str) -> Gain:
             own, new = (block @ whitened).T, columns(rows, span, block).T
             for effect, table in zip(sample.effects, tables, strict=True):
                 new = new - table[:, rows.codes(effect, span)]
-            piece, roots = np.concatenate([own[:-1], new, own[-1:]]), root_weights(rows, span)
+            piece, roots = np.concatenate([own[:-1], new, own[-1:]]), rows.root_weights(span)
             yield (piece if roots is None else piece * roots).T
 
     absorber = scores.absorber

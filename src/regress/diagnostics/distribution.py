@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from regress.data.rows import Rows
-from regress.design.matrix import root_weights
 from regress.diagnostics.auxiliary import MAX_ADDED, Gain
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
@@ -54,7 +53,7 @@ def _variance_test(title: str, fit: Fit, skedastic: Skedastic, products: bool) -
             # Products of whitened columns span those of the raw ones, and are far from collinear.
             parts = [columns[j] * columns[j:] for j in range(1, size)] if products else []
             piece = np.concatenate([columns, *parts, squares[None, span]])
-            roots = root_weights(rows, span) if fit.sample.repeats_rows else None
+            roots = rows.root_weights(span) if fit.sample.repeats_rows else None
             yield (piece if roots is None else piece * roots).T
 
     factor = fit.sample.parts.reduce(lambda rows: triangle(pieces(rows)), merge)

@@ -17,7 +17,8 @@ from regress.design.design import Design
 from regress.design.sample import Sample
 from regress.errors import RegressError, count, warn
 from regress.estimation.fit import Fit
-from regress.numerics import Floats
+from regress.numerics import Bools, Floats, Ints
+from regress.numerics.blocks import Block
 from regress.numerics.distributions import t_critical
 from regress.numerics.solution import Solution
 from regress.tables import Table, Tabular
@@ -95,6 +96,8 @@ def _evaluate(fit: Fitted, rows: Rows, variance: Variance | None) -> Floats:
         if scores.absorber:
             table[span, 0] += sum(own.take(c) for own, c in zip(effects, codes, strict=True))
             estimable[span] = scores.absorber.estimable(codes)
+            if isinstance(fit, Fit):
+                estimable[span] &= _obeys(fit, working, codes)
         if variance:
             gradient = working @ solution.spread(solution.bread)
             table[span, 1] = np.linalg.norm(variance.roots(gradient), axis=1)
@@ -106,6 +109,19 @@ def _evaluate(fit: Fitted, rows: Rows, variance: Variance | None) -> Floats:
             "determine, because regressors or effects were collinear in its sample."
         )
     return table
+
+
+def _obeys(fit: Fit, working: Block, codes: list[Ints]) -> Bools:
+    """Whether rows, less their effects, keep the dependencies that the sample had."""
+    conditioned, obeys = fit.conditioned, np.ones(len(working), bool)
+    weight = conditioned.moments.weight / fit.sample.ledger.used
+    for column, mix in conditioned.sweeps[0].dependent.items():
+        if column != fit.design.response:
+            tables = zip(fit.scores.matrix.effects, codes, strict=True)
+            parts = np.array([working @ mix, *(-mix @ table[:, own] for table, own in tables)])
+            bound = conditioned.rounding.of(mix) / weight**0.5 + 1e-8 * np.abs(parts).sum(axis=0)
+            obeys &= np.abs(parts.sum(axis=0)) <= bound
+    return obeys
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import linalg
 
 from regress.covariance.variance import NEGLIGIBLE, UntestableError, Variance
+from regress.drawing import Axes, charts
 from regress.errors import RegressError
 from regress.inference.hypotheses import Restrictions
 from regress.inference.names import Names
@@ -173,6 +174,10 @@ class Estimates(Tabular):
         """Vectors that are dependent exactly where these restrictions are."""
         return self.combine(matrix)[1]
 
+    def plot(self, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """Draw each estimate with its interval."""
+        return charts.estimates(ax, self.tidy(alpha), self.title, alpha)
+
     def summary(self, alpha: float = 0.05) -> Table:
         return self.as_table(alpha)
 
@@ -184,37 +189,17 @@ class Estimates(Tabular):
 
     def as_table(self, alpha: float = 0.05) -> Table:
         t = "t" if self.variance.use_t else "z"
-        columns = (
-            "",
-            "Estimate",
-            "Std. error",
-            t,
-            f"P>|{t}|",
-            f"[{alpha / 2:g}",
-            f"{1 - alpha / 2:g}]",
-        )
-        cells = zip(
-            self.names,
-            self.values,
-            self.errors,
-            self.tvalue,
-            np.atleast_1d(self.pvalue),
-            self.conf_int(alpha),
-            strict=True,
-        )
-        rows: list[Sequence[Cell]] = [
-            (
-                name,
-                Number(value),
-                Number(error),
-                Number(t, "statistic"),
-                Number(p, "p"),
-                *map(Number, limits),
-            )
-            for name, value, error, t, p, limits in cells
-        ]
+        low, high = self.conf_int(alpha).T
+        columns = [("Estimate", self.values, "estimate"), ("Std. error", self.errors, "estimate")]
+        columns.append((t, self.tvalue, "statistic"))
+        if len(np.unique(self.df[~np.isnan(self.errors)])) > 1:
+            columns.append(("df", self.df, "count"))
+        columns.append((f"P>|{t}|", np.atleast_1d(self.pvalue), "p"))
+        columns += [(f"[{alpha / 2:g}", low, "estimate"), (f"{1 - alpha / 2:g}]", high, "estimate")]
+        cells = ([Number(value, style) for value in values] for _, values, style in columns)
+        rows: list[Sequence[Cell]] = list(zip(self.names, *cells, strict=True))
         facts = [("Covariance", self.variance.label), ("Inference", self.variance.distribution)]
-        return Table(columns, [rows], self.title, facts, self.notes)
+        return Table(["", *(name for name, _, _ in columns)], [rows], self.title, facts, self.notes)
 
     def _independent(self, restrictions: Restrictions) -> Ints:
         """The restrictions without those that the others imply, as `x = z` after `x = z = 0`."""

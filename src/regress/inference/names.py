@@ -16,8 +16,11 @@ class Names(pd.Index):  # type: ignore[misc]
     """An index in which `I(x**2)` finds `I(x ** 2)`."""
 
     @classmethod
-    def of(cls, names: Iterable[str]) -> "Names":
-        return cls._simple_new(np.array(list(names), dtype=object))
+    def of(cls, names: Iterable[str], name: str | None = None) -> "Names":
+        return cls._simple_new(np.array(list(names), dtype=object), name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Names.of, (self.tolist(), self.name)
 
     def _spelt(self, key: Any) -> Any:
         if not isinstance(key, str) or super().__contains__(key):

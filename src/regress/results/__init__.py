@@ -1,28 +1,37 @@
 """The one results type. Each base class is one group of its methods, and holds no arithmetic."""
 
+from dataclasses import replace
+
 from regress.reporting.summary import summarise
 from regress.results.bootstrap import Bootstrap
 from regress.results.checks import Checks
 from regress.results.effects import Effects
+from regress.results.familiar import Familiar
 from regress.results.influence import Influential
 from regress.results.instruments import Instruments
 from regress.results.plots import Plots
-from regress.results.statistics import Statistics
 from regress.results.testing import Testing
 from regress.tables import Table, Tabular
 
 
 class Results(
-    Statistics, Testing, Effects, Bootstrap, Checks, Influential, Instruments, Plots, Tabular
+    Familiar, Testing, Effects, Bootstrap, Checks, Influential, Instruments, Plots, Tabular
 ):
     """A fitted model. It is immutable, and does not change if the data do.
 
     Every test, interval and table uses the covariance and degrees of freedom that it carries.
     """
 
-    def summary(self, alpha: float = 0.05) -> Table:
-        """The coefficients with their errors, tests and intervals, the fit, and any notes."""
-        return summarise(self._goodness, self._coefficients, alpha, self._covariance)
+    def summary(
+        self, alpha: float = 0.05, *, title: str | None = None, slim: bool = False
+    ) -> Table:
+        """The coefficients with their errors, tests and intervals, the fit, and any notes.
+
+        `slim` is statsmodels', and changes nothing.
+        """
+        del slim
+        table = summarise(self._goodness, self._coefficients, alpha, self._covariance)
+        return table if title is None else replace(table, title=title)
 
     def as_table(self) -> Table:
         return self.summary()
