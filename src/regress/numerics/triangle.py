@@ -14,7 +14,7 @@ _GROWTH = 1e4  # how far a cross-product may magnify rounding error
 
 def triangle(pieces: Iterable[Floats]) -> Floats:
     """R of the pieces stacked; empty if there are none."""
-    factor = np.empty((0, 0))
+    factor: Floats = np.empty((0, 0))
     for piece in pieces:
         factor = merge(factor, _factor(piece)) if len(piece) else factor
     return factor
