@@ -26,7 +26,9 @@ def cloud(ax: Axes, x: Floats, y: Floats, repeats: Floats | None = None) -> None
     cells = up * _BINS + across
     counts = np.bincount(cells, repeats, _BINS**2)
     colors = require("matplotlib.colors", "plot")
-    shades = colors.LinearSegmentedColormap.from_list("", [("C0", 0.25), ("C0", 1.0)])
+    shades = colors.LinearSegmentedColormap.from_list(
+        "", [colors.to_rgba("C0", a) for a in (0.25, 1)]
+    )
     crowded = np.ma.masked_less_equal(counts.reshape(_BINS, _BINS), _SPARSE)
     norm = colors.LogNorm(_SPARSE, max(counts.max(), 2 * _SPARSE))
     mesh = ax.pcolormesh(x_edges, y_edges, crowded, cmap=shades, norm=norm, rasterized=True)
