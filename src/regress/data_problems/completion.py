@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from regress.data_problems.predictors import Predictors
 from regress.design.sample import Sample
 from regress.design.specification import Specification
 from regress.design.variables import Evaluator
-from regress.errors import RegressError, warn
+from regress.errors import RegressError, listing, warn
+from regress.models import Model
 from regress.numerics import Bools, Ints
 from regress.results import Results
 
@@ -22,8 +23,8 @@ from regress.results import Results
 class Completion:
     """Settles once what every imputation shares: the rows, the transforms and the equations."""
 
-    def __init__(self, model: Any, auxiliary: Sequence[str], options: Mapping[str, Any]) -> None:
-        spec: Specification = model._spec
+    def __init__(self, model: Model, auxiliary: Sequence[str], options: Mapping[str, Any]) -> None:
+        spec = model._spec
         source = spec.source.select(auxiliary)
         frame = source.parts([*spec.columns, *auxiliary]).local("multiple_imputation")
         inside = spec.subset.mask(frame) if spec.subset else None
@@ -43,33 +44,27 @@ class Completion:
                 break
             offers = {name: own for name, own in offers.items() if name not in labels}
 
-        sample = self._trial._fit.sample
-        rows = sample.parts.local("multiple_imputation")
-        self._spec = sample.spec
-        held = sample.spec.source.held
+        sample, self._model = self._trial._fit.sample, cast(Model, self._trial.model)
+        rows, held = sample.parts.local("multiple_imputation"), sample.spec.source.held
         self._frame = Frame({**held.columns, **source.held.columns}, held.index)
+        self._spec = sample.spec.on(Source(self._frame))
         self._positions = np.arange(len(frame)) if rows.positions is None else rows.positions
-        self.columns = list(dict.fromkeys([*spec.scope.columns.values(), *auxiliary]))
         predictors = Predictors(sample, self._frame, list(offers), auxiliary)
-        self._chain, self._imputed, self.notes = (
-            predictors.chain(),
-            predictors.imputed,
-            predictors.notes,
-        )
-        if sample.repeats_rows:
-            self._repeat(rows.weights.astype(np.intp))
-        self.filled = {
-            source.label(name): int(gaps(self._frame.columns[name])[self._positions].sum())
-            for name in self._imputed
-        }
-        self.complete = len(self._positions) - predictors.incomplete
+        self._chain, self._imputed = predictors.chain(), predictors.imputed
+        self.columns = list(dict.fromkeys([*spec.scope.columns.values(), *auxiliary]))
+        self.filled, self.complete = predictors.filled, predictors.complete
+        self.notes = [*predictors.notes, *self._unidentified()]
         for note in self.notes:
             warn(note)
+        if sample.repeats_rows:
+            self._repeat(np.asarray(rows.weights, np.intp))
 
-    def fits(self, m: int, iterations: int, donors: int, seed: Any) -> Iterator[Results]:
+    def fits(
+        self, m: int, iterations: int, donors: int, rng: np.random.Generator
+    ) -> Iterator[Results]:
         """The model's fit to each of m completed data sets."""
-        model, covariance = self._trial.model, self._trial._covariance
-        for rng in np.random.default_rng(seed).spawn(m):
+        model, covariance = self._model, self._trial._covariance
+        for _ in range(m):
             sources, takes = self._chain.draw(iterations, donors, rng), {}
             for name, variable in self._imputed.items():
                 takes[name] = np.arange(len(self._frame))
@@ -83,6 +78,20 @@ class Completion:
                 )
             fit = model._estimate(sample, covariance)
             yield Results._of(replace(model, _spec=spec), fit, covariance)
+
+    def _unidentified(self) -> list[str]:
+        """Imputing loosens an exact dependency, and noise would then pass for an estimate."""
+        model, covariance = self._model, self._trial._covariance
+        try:
+            omitted = model._estimate(Sample.draw(self._spec, covariance.needs), covariance).omitted
+        except RegressError:  # too few complete rows to tell
+            return []
+        found = [why for name, why in omitted.items() if name not in self._trial.omitted]
+        note = (
+            f"In the complete rows the regressors are collinear ({listing(found, 3)}), so those "
+            "estimates rest on imputed values alone. Remove one if that holds in every row."
+        )
+        return [note] if found else []
 
     def _repeat(self, weights: Ints) -> None:
         """A row that stands for several observations needs a value for each."""

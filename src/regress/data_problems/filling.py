@@ -9,7 +9,7 @@ from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_nu
 from regress.data.labels import Labels, in_order
 from regress.design.variables import MISSING
 from regress.errors import RegressError
-from regress.numerics import Floats
+from regress.numerics import Floats, Ints
 
 
 def with_indicators(
@@ -17,7 +17,8 @@ def with_indicators(
 ) -> pd.DataFrame:
     """Dates have no mean or level to take, so they are passed over unless they `are_named`."""
     keys = {str(key): key for key in frame.columns}
-    filled, indicators = frame.copy(), {}
+    filled = frame.copy()
+    indicators: dict[bytes, tuple[str, Ints]] = {}
     for name, column in columns.items():
         values = unbox(column)
         missing = gaps(values)

@@ -148,8 +148,11 @@ class Imputed(Tabular):
     def summary(self, alpha: float = 0.05) -> Table:
         """The pooled coefficients, each with its fraction of missing information."""
         first, table, fmi = self.fits[0], self._coefficients.as_table(alpha), self.fmi
+        t = table.columns.index("t")  # which gives way to FMI, to fit a page
         rows: list[Sequence[Cell]] = [
-            (row[0], "omitted") if row[0] in first.omitted else (*row, Number(share, "statistic"))
+            (row[0], "omitted")
+            if row[0] in first.omitted
+            else (*row[:t], *row[t + 1 :], Number(share, "statistic"))
             for row, share in zip(table.sections[0], fmi, strict=True)
         ]
         facts: list[tuple[str, Cell]] = [
@@ -171,7 +174,8 @@ class Imputed(Tabular):
             notes.append(f"Dropped: {self.sample.reasons}.")
         notes += [*about_fit(first._fit), *about_covariance(first._fit, self._coefficients)]
         title = f"{first._fit.method}, multiple imputation: {' '.join(self.model.formula.split())}"
-        return Table((*table.columns, "FMI"), [rows], title, facts, [*notes, *self._notes])
+        header = (*table.columns[:t], *table.columns[t + 1 :], "FMI")
+        return Table(header, [rows], title, facts, [*notes, *self._notes])
 
     def as_table(self) -> Table:
         return self.summary()

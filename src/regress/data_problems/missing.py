@@ -1,7 +1,6 @@
 """Missing observations: describe them, fill them, and see what the choice does to a model."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,13 @@ from regress.data_problems.filling import with_indicators
 from regress.data_problems.imputation import Imputed
 from regress.data_problems.patterns import Missingness
 from regress.data_problems.treatments import Treatments
+from regress.design.scope import caller
 from regress.design.specification import Specification
+from regress.diagnostics.auxiliary import whole
 from regress.errors import RegressError, choose
 from regress.inference.pooling import pool
 from regress.instrumental import InstrumentedModel
-from regress.models import Model, caller
+from regress.models import Model
 from regress.numerics import Floats
 
 MAX_DRAWS = 10_000  # of imputations, of iterations and of donors
@@ -76,7 +77,7 @@ def multiple_imputation(
     m: int = 20,
     seed: Any = None,
     *,
-    auxiliary: str | Sequence[str] = (),
+    auxiliary: str | Sequence[str] | None = None,
     iterations: int = 10,
     donors: int = 5,
     progress: bool = True,
@@ -99,12 +100,20 @@ def multiple_imputation(
         **options: Those of the model (`subset`, `weights`, `weight_type`, `time`, `unit`) and of
             its `fit` (`cov_type`, `cluster`, `method`, ...).
     """
-    for name, value, least in (("m", m, 2), ("iterations", iterations, 1), ("donors", donors, 1)):
-        if not (isinstance(value, Integral) and least <= value <= MAX_DRAWS):
-            raise RegressError(f"{name} must be a whole number from {least} to {MAX_DRAWS:,}.")
+    m = whole("m", m, 2, MAX_DRAWS)
+    iterations = whole("iterations", iterations, 1, MAX_DRAWS)
+    donors = whole("donors", donors, 1, MAX_DRAWS)
+    if str(options.get("on_collinear")).casefold() == "ridge":
+        raise RegressError(
+            "A ridge fit has no variance to pool. Use on_collinear='drop' or 'raise'."
+        )
+    try:
+        rng = np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise RegressError(f"seed={seed!r} must be a whole number, zero or more.") from error
     model, options = _model(formula, data, "drop", options)
-    completion = Completion(model, _names(auxiliary), options)
-    draws = completion.fits(m, iterations, donors, seed)
+    completion = Completion(model, [] if auxiliary is None else _names(auxiliary), options)
+    draws = completion.fits(m, iterations, donors, rng)
     fits = list(tqdm(draws, "Imputing", m, leave=False, disable=not progress, delay=3))
     pooled = pool([fit._coefficients for fit in fits])
     return Imputed(
@@ -120,7 +129,8 @@ def compare_missing(
     The arguments are those of `multiple_imputation`.
     """
     imputed = multiple_imputation(formula, data, m, seed, **options)
-    shared = {k: v for k, v in options.items() if k not in multiple_imputation.__kwdefaults__}
+    own = ("auxiliary", "iterations", "donors", "progress")
+    shared = {key: value for key, value in options.items() if key not in own}
     fits, failures = {}, {}
     for missing in ("drop", "indicator"):
         model, fit_options = _model(formula, data, missing, shared)
@@ -153,7 +163,7 @@ def _read(
     source = open_source(data)
     names = source.names if columns is None else _names(columns)
     frame = source.parts(names).local(purpose)
-    sizes = np.ones(len(frame))
+    sizes: Floats = np.ones(len(frame))
     if weights is not None:
         source, held = source.attach("weights", weights)
         sizes = as_float(numbers_in(unbox(source.held.columns[held]), "weights"))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from regress.data.columns import as_float, gaps, is_boolean, is_numeric, unbox
 from regress.data.labels import Labels, in_order
+from regress.drawing import Axes, charts
 from regress.errors import count, listing
 from regress.numerics import Bools, Floats
 from regress.numerics.distributions import t_pvalue
@@ -55,7 +56,7 @@ class Missingness(Tabular):
         order = np.lexsort((example, -sizes))
         table, sizes = holes[:, example[order]].T, sizes[order]
         missing, only = sizes @ table, (sizes * (table.sum(axis=1) == 1)) @ table
-        names, lost = pd.Index(list(columns), name="column"), holes.any(axis=0)
+        names, lost = pd.Index(list(columns), name="column"), np.logical_or.reduce(holes)
         comparisons = {
             label: _compare(numbers, weights, times, lost)
             for name, own in values.items()
@@ -78,6 +79,10 @@ class Missingness(Tabular):
         """Where the complete rows differ from the rest, at 5% after Bonferroni's correction."""
         pvalues = self.balance["p_value"].dropna().sort_values()
         return list(pvalues.index[pvalues * len(pvalues) < 0.05])
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the commonest patterns of gaps."""
+        return charts.patterns(ax, self.patterns)
 
     def as_table(self) -> Table:
         lost, rows = self.rows - self.complete_rows, []
@@ -148,7 +153,7 @@ def _as_numbers(name: str, values: Floats) -> Iterator[tuple[str, Floats]]:
 
 
 def _compare(values: Floats, weights: Floats, times: Floats, lost: Bools) -> list[float]:
-    """Welch's test, with each weighted mean's variance by linearisation; nothing if one is empty."""
+    """Welch's test, with the variances of weighted means linearised; nothing if one is empty."""
     moments, is_seen = [], np.isfinite(values)
     for rows in map(np.flatnonzero, (is_seen & ~lost, is_seen & lost)):
         if not len(rows):

@@ -60,26 +60,28 @@ class Predictors:
                 name = ":".join(map(self._label, grouping))
                 self._features[f"<{name}>"] = {name: labels}
         self.imputed = {name: v for v, name in enumerate(self._features) if name in self._gaps}
-        self._times = rows.weights if sample.repeats_rows else np.ones(len(rows))
-        lacking = np.any([self._gaps[name] for name in wanted if name in self._gaps], axis=0)
-        self.incomplete = int((self._times * lacking).sum())
+        self._times = np.asarray(rows.weights) if sample.repeats_rows else np.ones(len(rows))
+        self.filled = {self._label(n): int(self._times @ self._gaps[n]) for n in self.imputed}
+        lacking = np.any([holes[name] for name in wanted], axis=0)
+        self.complete = int((self._times * ~lacking).sum())
 
     def chain(self) -> Chain:
         width, size = self._width() * (1 + len(self._groups)), self._times.sum()
         if width > MAX_PREDICTORS or width * size > MAX_CELLS:
             raise RegressError(
                 f"Imputing would take {width:,} predictors in {size:,.0f} rows; the limits are "
-                f"{MAX_PREDICTORS:,} predictors and {MAX_CELLS:,} cells. Absorb large categoricals, "
-                "as in 'y ~ x | firm', or use fewer auxiliary columns."
+                f"{MAX_PREDICTORS:,} predictors and {MAX_CELLS:,} cells. Absorb large "
+                "categoricals, as in 'y ~ x | firm', or use fewer auxiliary columns."
             )
         rows = np.repeat(np.arange(len(self._rows)), self._times.astype(np.intp))
         names, whole = list(self._features), np.zeros(len(self._rows), bool)
         holes = [self._gaps.get(name, whole)[rows] for name in names]
         for name, v in self.imputed.items():
-            if (observed := np.count_nonzero(~holes[v])) < (needed := width - self._size(name) + 2):
+            observed, needed = int(np.count_nonzero(~holes[v])), width - self._size(name) + 2
+            if observed < needed:
                 raise RegressError(
                     f"{self._label(name)} is observed in {count(observed, 'row')} of those used, "
-                    f"but imputing it takes at least {needed:,}. Remove it, or use fewer predictors."
+                    f"but imputing it takes {needed:,}. Remove it, or use fewer predictors."
                 )
         features = [
             np.vstack([_rows_of(own) for own in parts.values()]).take(rows, axis=1)

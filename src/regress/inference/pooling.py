@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +99,7 @@ class PooledVariance(Variance):
             return np.nan
         return float(((np.linalg.pinv(within) @ self._between(gradient)) ** 2).sum()) / len(within)
 
-    def _barnard_rubin(self, share: Floats, complete: Floats) -> Floats:
+    def _barnard_rubin(self, share: Any, complete: Any) -> Floats:
         """Barnard and Rubin (1999)."""
         with np.errstate(divide="ignore", invalid="ignore"):
             observed = (1 - share) * _observed(complete)
@@ -125,9 +127,8 @@ class Pooled(Estimates):
 
 def pool(singles: Sequence[Estimates]) -> Pooled:
     """Pool the same estimates from two or more completed data sets."""
-    first, present = singles[0], []
-    for own in singles:
-        present.append({n for n, v in zip(own.names, own.values, strict=True) if not np.isnan(v)})
+    first = singles[0]
+    present = [set(compress(own.names, ~np.isnan(own.values))) for own in singles]
     unsteady = set.union(*present) - set.intersection(*present)
     if unsteady or any(list(own.names) != list(first.names) for own in singles):
         raise RegressError(
@@ -161,6 +162,6 @@ def pool(singles: Sequence[Estimates]) -> Pooled:
     )
 
 
-def _observed(complete: Floats) -> Floats:
+def _observed(complete: Any) -> Any:
     """The degrees of freedom that remain when nothing is missing: ν (ν + 1) / (ν + 3)."""
     return complete * (1 - 2 / (complete + 3))

@@ -24,8 +24,9 @@ class Equation:
     variables: tuple[int, ...]
     gaps: Ints
     observed: Ints
-    outcomes: Ints  # this and the next two are places in the chain's table
+    outcomes: Ints  # this and the rest are places in the chain's table
     predictors: Ints
+    partners: Ints  # in interactions: a donor is near in these too, or they would be diluted
     changed: Ints  # by a new imputation
 
 
@@ -62,7 +63,7 @@ class Chain:
     def draw(self, iterations: int, donors: int, rng: np.random.Generator) -> list[Ints]:
         """One imputation: for each variable, the row from which each row takes its value."""
         table, gram = self._table, self._gram
-        sources = [np.arange(table.shape[1]) for _ in self._features]
+        sources: list[Ints] = [np.arange(table.shape[1]) for _ in self._features]
         if len(self.equations) == 1 and not self._groups:
             iterations = 1  # no predictor ever changes
         for iteration in range(iterations):
@@ -71,7 +72,12 @@ class Chain:
                 # The first round builds on nothing imputed before it, so chains are independent.
                 for pending in self.equations[i:] if iteration == 0 else ():
                     predictors = np.setdiff1d(predictors, pending.changed, assume_unique=True)
-                chosen = match(*self._predict(equation, predictors, rng), donors, rng)
+                offered, wanted = self._predict(equation, predictors, rng)
+                if len(equation.partners):
+                    partners = table[np.intersect1d(equation.partners, predictors)]
+                    offered = np.vstack([offered, partners.take(equation.observed, axis=1)])
+                    wanted = np.vstack([wanted, partners.take(equation.gaps, axis=1)])
+                chosen = match(offered, wanted, donors, rng)
                 for v in equation.variables:
                     sources[v][equation.gaps] = equation.observed[chosen]
                 self._fill(equation.variables, equation.gaps, sources)
@@ -144,8 +150,12 @@ class Chain:
         holding = np.concatenate([at for term, at in terms if term.intersection(variables)])
         changed = np.add.outer(self._width * np.arange(len(self._groups) + 1), holding).ravel()
         predictors = np.setdiff1d(np.arange(1, len(self._table)), holding)
+        others = {v for term, _ in terms if term.intersection(variables) for v in term}
+        partners = np.concatenate([self._places[v] for v in sorted(others)])
+        partners = np.setdiff1d(partners, holding)
+        partners = partners if len(partners) < DIMENSIONS else partners[:0]
         rows = np.flatnonzero(gap), np.flatnonzero(~gap)
-        return Equation(variables, *rows, outcomes, predictors, changed)
+        return Equation(variables, *rows, outcomes, predictors, partners, changed)
 
 
 def _whitened(features: Floats, gap: Bools) -> Floats:
@@ -154,8 +164,8 @@ def _whitened(features: Floats, gap: Bools) -> Floats:
     centred = np.where(gap, 0, features - features[:, ~gap].mean(axis=1, keepdims=True))
     centred /= np.linalg.norm(centred, axis=1, keepdims=True)
     if len(centred) > 1:
-        triangle = np.linalg.qr(centred.T, mode="r")
+        triangle = np.asarray(np.linalg.qr(centred.T, mode="r"))
         kept = np.flatnonzero(np.abs(triangle.diagonal()) > 1e-11)
-        triangle = np.linalg.qr(triangle[:, kept], mode="r")
+        triangle = np.asarray(np.linalg.qr(triangle[:, kept], mode="r"))
         centred = np.linalg.inv(triangle).T @ centred[kept]
     return centred * np.sqrt(np.count_nonzero(~gap))

@@ -1,0 +1,96 @@
+"""Missing observations: multiple imputation and the table of patterns, against mice."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import regress as rg
+from benchmarks.core import linear, normal
+from benchmarks.harness import Job, R, optional
+from regress import data_problems as dp
+
+smf = optional("statsmodels.formula.api")
+
+
+def gappy(rows: int, regressors: int = 8, categorical: bool = False) -> pd.DataFrame:
+    """x1 to x4 each lack about 15% of their values, more often where y is high."""
+    frame, rng = normal(rows, regressors), np.random.default_rng(1)
+    if categorical:
+        frame["x1"] = pd.cut(frame["x1"], [-np.inf, -0.7, 0, 0.7, np.inf], labels=list("abcd"))
+    chance = 0.3 * frame["y"].rank(pct=True)
+    for name in ("x1", "x2", "x3", "x4"):
+        frame[name] = frame[name].mask(rng.random(rows) < chance)
+    return frame
+
+
+def imputation(name: str, data, rows: int, formula: str) -> Job:
+    """Both tools match predicted means for every column, in 20 imputations of 5 rounds.
+
+    Their draws differ, so the numbers are not compared here; the tests compare the pooling.
+    """
+
+    def with_regress(df):
+        pooled = dp.multiple_imputation(formula, df, m=20, seed=1, iterations=5, progress=False)
+        return pooled.params, pooled.bse
+
+    mice = (
+        'imputed <- mice(df, m = 20, method = "pmm", maxit = 5, seed = 1, printFlag = FALSE);'
+        f"summary(pool(with(imputed, lm({formula})))); NULL"
+    )
+    return Job(name, data, rows, with_regress, {"mice": R(mice, "mice")}, target=5, tolerance=None)
+
+
+def wages(rows: int) -> pd.DataFrame:
+    columns = ["lwage", "educ", "exper", "IQ", "brthord", "meduc", "feduc"]
+    return rg.datasets.load("wage2")[columns].head(max(rows, 200))
+
+
+def indicators(df):
+    fit = rg.ols(linear(8), df, missing="indicator").fit()
+    return fit.params, fit.bse
+
+
+def indicators_by_hand(df):
+    marks = df[["x1", "x2", "x3", "x4"]].isna().astype(float).add_suffix("_missing")
+    fit = smf.ols(" + ".join([linear(8), *marks]), df.fillna(df.mean()).join(marks)).fit()
+    return fit.params, fit.bse
+
+
+JOBS = [
+    imputation(
+        "wage2, multiple imputation",
+        wages,
+        935,
+        "lwage ~ educ + exper + IQ + brthord + meduc + feduc",
+    ),
+    imputation("5k × 8, multiple imputation", gappy, 5_000, linear(8)),
+    imputation(
+        "5k × 8 with a categorical, multiple imputation",
+        partial(gappy, categorical=True),
+        5_000,
+        linear(8),
+    ),
+    Job(
+        "500k × 8, patterns of gaps",
+        gappy,
+        500_000,
+        lambda df: dp.missingness(df).patterns.index.to_numpy(),
+        {
+            "mice": R(
+                "rows <- rownames(md.pattern(df, plot = FALSE));"
+                "sort(as.numeric(head(rows, -1)), decreasing = TRUE)",
+                "mice",
+            )
+        },
+        target=2,
+    ),
+    Job(
+        "500k × 8, missing indicators",
+        gappy,
+        500_000,
+        indicators,
+        {"statsmodels": indicators_by_hand},
+        target=2,
+    ),
+]
