@@ -4,24 +4,33 @@ import argparse
 import importlib
 import pkgutil
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import benchmarks
 from benchmarks.harness import Absent, Job, best_time, difference, memory_ratio
 from regress.tables import Table
 
-COLUMNS = ("Job", "regress", "Fastest peer", "Ratio", "Target", "Numbers differ by", "Other peers")
+COLUMNS = (
+    "Job",
+    "regress",
+    "Fastest peer",
+    "Ratio",
+    "Target",
+    "Numbers differ by",
+    "Other peers",
+    "Memory",
+)
 
 
 @dataclass
 class Report:
     rows: list[list[str]] = field(default_factory=list)
-    memory: list[str] = field(default_factory=list)
     disagreements: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
     absent: set[str] = field(default_factory=set)
 
-    def run(self, job: Job, scale: float) -> None:
-        data = job.data(max(round(job.rows * scale), min(job.rows, 1000)))
+    def run(self, job: Job, rows: int) -> None:
+        data = job.data(rows)
         ours = best_time(job.regress, data)
         times, gaps = {}, {}
         for name, tool in job.peers.items():
@@ -29,6 +38,9 @@ class Report:
                 theirs = best_time(tool, data)
             except Absent as absent:
                 self.absent.add(str(absent))
+                continue
+            except Exception as error:  # a peer that cannot do the job is a finding, not a stop
+                self.failures.append(f"Failed: {name} on {job.name} ({type(error).__name__}).")
                 continue
             times[name] = theirs.seconds
             if job.tolerance is not None and theirs.result is not None:
@@ -52,14 +64,11 @@ class Report:
         )
         if job.memory is not None:
             used = memory_ratio(job.regress, data)
-            self.memory.append(
-                f"Memory for {job.name}: {used:.2f} times the input; "
-                f"target {job.memory:g}{' (missed)' if used > job.memory else ''}."
-            )
+            self.rows[-1].append(f"{used:.2f}×{' (missed)' if used > job.memory else ''}")
 
     def to_markdown(self, title: str) -> str:
         skipped = [f"Not installed: {', '.join(sorted(self.absent))}."] if self.absent else []
-        notes = [*self.memory, *skipped, *self.disagreements]
+        notes = [*skipped, *self.failures, *self.disagreements]
         return Table(COLUMNS, [self.rows], title, notes=notes).to_markdown()
 
 
@@ -80,7 +89,7 @@ def find_jobs(text: str) -> list[Job]:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="part of a job's or a module's name")
-    parser.add_argument("--scale", type=float, default=1, help="multiply the rows of large jobs")
+    parser.add_argument("--rows", type=int, help="run each job on this many rows, against 2×")
     options = parser.parse_args()
     jobs = find_jobs(options.filter)
     if not jobs:
@@ -88,8 +97,11 @@ def main() -> int:
     report = Report()
     for job in jobs:
         print(job.name, file=sys.stderr)
-        report.run(job, options.scale)
-    print(report.to_markdown("" if options.scale == 1 else f"Rows scaled by {options.scale:g}"))
+        if options.rows is None:
+            report.run(job, job.rows)
+        elif job.peers:
+            report.run(replace(job, target=min(job.target or 2, 2), memory=None), options.rows)
+    print(report.to_markdown(f"Every job on {options.rows:,} rows" if options.rows else ""))
     return bool(report.disagreements)
 
 

@@ -46,27 +46,33 @@ def workers(rows: int) -> pd.DataFrame:
 QUADRATICS = "education + I(education**2) + experience + I(experience**2)"
 
 
-def tools(formula: str, cov_type: str, cluster: str | None = None) -> dict[str, object]:
+def tools(
+    formula: str, cov_type: str, cluster: str | None = None, weights: str | None = None
+) -> dict[str, object]:
     """The same fit in regress and in each peer, as arguments of a `Job`."""
 
     def with_regress(df):
-        fit = rg.ols(formula, df).fit(cov_type=cov_type, cluster=cluster)
+        fit = rg.ols(formula, df, weights=weights).fit(cov_type=cov_type, cluster=cluster)
         return fit.params, fit.bse
 
     def with_statsmodels(df):
         options = {"groups": df[cluster]} if cluster else None
-        fit = smf.ols(formula, df).fit(cov_type=cov_type, cov_kwds=options)
+        model = smf.wls(formula, df, weights=df[weights]) if weights else smf.ols(formula, df)
+        fit = model.fit(cov_type=cov_type, cov_kwds=options)
         return fit.params, fit.bse
 
     def with_pyfixest(df):
         # Unless told not to, pyfixest multiplies HC3 by n/(n-k).
         plain = cov_type == "HC3"
         ssc = pyfixest.ssc(k_adj=not plain, G_adj=not plain)
-        fit = pyfixest.feols(formula, df, vcov={"CRV1": cluster} if cluster else cov_type, ssc=ssc)
+        fit = pyfixest.feols(
+            formula, df, vcov={"CRV1": cluster} if cluster else cov_type, ssc=ssc, weights=weights
+        )
         return fit.coef(), fit.se()
 
     vcov = f"~{cluster}" if cluster else f'"{cov_type.lower()}"'
-    fixest = f"fit <- feols({formula.replace('**', '^')}, df, vcov = {vcov}); c(coef(fit), se(fit))"
+    arguments = f"vcov = {vcov}" + (f", weights = ~{weights}" if weights else "")
+    fixest = f"fit <- feols({formula.replace('**', '^')}, df, {arguments}); c(coef(fit), se(fit))"
     peers: dict[str, Tool] = {
         "statsmodels": with_statsmodels,
         "pyfixest": with_pyfixest,

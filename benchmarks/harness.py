@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-BUDGET = 2.0  # seconds of runs for each tool in each job
-SLOW = 30.0  # a first run this long is the only one; a shorter one may be mostly warming up
+BUDGET = 1.0  # seconds of runs for each tool in each job
+SLOW = 5.0  # a first run this long is the only one; a shorter one may be mostly warming up
 
 
 class Absent(Exception):
