@@ -88,8 +88,14 @@ def with_indicators(
 
     # A categorical's level for "missing" is an indicator already.
     marked = {
-        masks[f].tobytes() for f in masks if f not in indicators and Term((f,)) in formula.exogenous
+        masks[f].tobytes(): f
+        for f in masks
+        if f not in indicators and Term((f,)) in formula.exogenous
     }
+
+    for name, group_ in sources.items():
+        if (categorical := marked.get(masks[group_[0]].tobytes())) is not None:
+            sources[name] = (*group_, categorical)
 
     def expanded(terms: tuple[Term, ...]) -> tuple[Term, ...]:
         added = {}

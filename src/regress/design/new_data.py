@@ -74,6 +74,10 @@ def encode(
                 name, variable.values, design.levels[name], sample.census.seen[name]
             )
             rows.drop(labels[name].codes < 0, f"with no fitted level of {name}")
+    for name in design.evaluator.indicators.keys() - design.kinds.keys() if factors is None else ():
+        # A categorical's level stands for this indicator, so the two must still agree.
+        if (disagree := design.evaluator.evaluate(Factor.column(name), frame).missing) is not None:
+            rows.drop(disagree, f"with only some of the gaps of {name}")
     positions = rows.positions
     labels = {name: own.take(positions) for name, own in labels.items()}
     unknown = np.zeros(rows.ledger.used, bool)

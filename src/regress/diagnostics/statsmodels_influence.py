@@ -77,7 +77,11 @@ class OLSInfluence(Tabular):
         )
 
     def as_table(self) -> Table:
-        return Table.from_frame(self.summary_frame().iloc[:, -6:], title="Influence", max_rows=30)
+        return Table.from_frame(
+            self.summary_frame().iloc[:, -6:].drop(columns="dffits_internal"),
+            title="Influence",
+            max_rows=30,
+        )
 
     def _read(self, measure: Callable[[Cases], Floats]) -> Floats:
         return np.array(self._deletion.per_row(measure))

@@ -41,6 +41,9 @@ def summarise(
     notes = [*about_fit(fit), *about_covariance(fit, coefficients)]
     if isinstance(fit, InstrumentedFit):
         _add_instruments(fit, covariance, alpha, facts, notes)
+    if filled := fit.sample.filled:
+        counts = listing((f"{name} ({rows:,})" for name, rows in filled.items()), 12)
+        notes.insert(0, f"Filled, with an indicator or a level for the gaps: {counts}.")
     if ledger.dropped:
         notes.insert(
             0, f"Used {ledger.used:,} of {ledger.total:,} rows. Dropped: {ledger.reasons}."

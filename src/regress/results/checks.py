@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 from regress.design.scope import caller
 from regress.diagnostics import simulation
@@ -12,7 +12,7 @@ from regress.estimation.feasible import Autoregressive, prais_winsten, reweighte
 from regress.estimation.fit import Fit
 from regress.reporting.diagnosis import Diagnosis
 from regress.reporting.examination import diagnose
-from regress.results.core import Core
+from regress.results.core import Core, R
 
 
 class NoRhoError(RegressError, AttributeError):
@@ -28,13 +28,13 @@ class Checks(Core):
         return diagnose(self._fit, self._covariance, alpha)
 
     def fgls(
-        self,
+        self: R,
         errors: str = "heteroskedastic",
         variables: str | None = None,
         *,
         rho: float | None = None,
         iterate: bool = True,
-    ) -> Self:
+    ) -> R:
         """Fit again by feasible GLS, on the same rows and with the same kind of covariance.
 
         Args:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from regress.reporting.covariances import compare_errors
 from regress.reporting.notes import about_covariance
 from regress.results.inputs import Inputs
 from regress.tables import Table
+
+R = TypeVar("R", bound="Core")  # editors read `Self` as this class, not as the results type
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -98,12 +100,12 @@ class Core:
         return self._coefficients.variance.use_t
 
     def with_cov(
-        self,
+        self: R,
         cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
         **options: Any,
-    ) -> Self:
+    ) -> R:
         """The same fit under another covariance, with no refit. The arguments are `fit`'s."""
         options.setdefault("conventions", self._covariance.conventions)
         sample = self._fit.sample
@@ -112,8 +114,8 @@ class Core:
         return self._of(self.model, fit, covariance)
 
     def get_robustcov_results(
-        self, cov_type: str = "HC1", use_t: bool | None = None, **options: Any
-    ) -> Self:
+        self: R, cov_type: str = "HC1", use_t: bool | None = None, **options: Any
+    ) -> R:
         """statsmodels' spelling of `with_cov`. It keeps this fit's choice of t or z."""
         return self.with_cov(cov_type, use_t=self.use_t if use_t is None else use_t, **options)
 
