@@ -18,13 +18,13 @@ LM = f"fit <- lm({FORMULA.replace('**', '^')}, df)"
 ALPHAS = np.logspace(-3, 6, 46)
 
 
-def effect_job(name, method, call, target, package="marginaleffects", error="std.error"):
+def effect_job(name, method, call, target, package="marginaleffects"):
     def with_regress(df):
         found = method(rg.ols(FORMULA, df).fit())
         return found.estimate, found.std_error
 
-    numbers = f"found <- {call}; c(found[['{'Estimate' if error == 'SE' else 'estimate'}']], found${error})"
-    peers = {package: R(f"{LM}; {numbers}", package)}
+    columns = "Estimate, SE" if package == "car" else "estimate, std.error"
+    peers = {package: R(f"{LM}; with({call}, c({columns}))", package)}
     # marginaleffects takes finite differences, which leave its errors a little off.
     tolerance = 1e-8 if package == "car" else 1e-2
     return Job(f"200k rows, {name}", workers, 200_000, with_regress, peers, target, tolerance)
@@ -76,13 +76,13 @@ JOBS = [
         "deltaMethod(fit, '-b3 / (2 * b4)', parameterNames = paste0('b', 0:4))",
         2,
         "car",
-        "SE",
     ),
     *(
         ridge_job(name, data, rows, rule)
         for name, data, rows in [
             ("200k × 30", lambda rows: correlated(rows, 30), 200_000),
             ("500 × 2,000", lambda rows: correlated(rows, 4 * rows), 500),
+            ("2,000 × 3,000", lambda rows: correlated(rows, 3 * rows // 2), 2_000),
         ]
         for rule in ("gcv", "loo")
     ),

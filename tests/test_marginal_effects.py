@@ -336,10 +336,12 @@ def test_what_is_not_estimable_is_refused(df):
         ("g", {"variables": "g", "change": 1}, "Give a pair"),
         ("x.rank()", {}, "depends on the other rows"),
         ("x + lag(x)", {}, "how long a change lasts"),
+        ("day.dt.month", {}, "holds dates"),
         ("1", {}, "no variable"),
     ],
 )
 def test_bad_requests_are_refused(df, terms, arguments, words):
+    df["day"] = pd.date_range("2020-01-01", periods=60)
     fit = rg.ols(f"y ~ {terms}", df, time=np.arange(60)).fit()
     with refused(words):
         fit.marginal_effects(**arguments)

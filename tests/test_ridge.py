@@ -1,6 +1,7 @@
 """Ridge against scikit-learn, its normal equations, and refitting without each row."""
 
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -107,13 +108,37 @@ def test_hoerl_kennard_baldwin(df):
 
 
 @pytest.mark.parametrize("n", [60, 3000])
-@pytest.mark.parametrize(
-    "terms", ["g + year + I(year**2) + I(year**3)", "0 + x + z", "x + z | firm"]
-)
+@pytest.mark.parametrize("terms", ["g + year + I(year**2)", "0 + x + z", "x + z | firm"])
 def test_no_penalty_is_least_squares(terms, n):
     fit = rg.ols(f"y ~ {terms}", make_data(n)).fit(cluster="firm")
     close(fit.ridge(0).params, fit.params, 1e-8)
     close(fit.ridge(0).bse, fit.bse, 1e-8)
+
+
+@pytest.mark.parametrize("n", [60, 3000])
+@pytest.mark.parametrize(("alpha", "rtol"), [(1e-3, 1e-9), (1e-13, 1e-7)])
+def test_a_cubic_in_years_matches_rational_arithmetic(n, alpha, rtol):
+    """The smaller penalty is below every eigenvalue, and leaves a condition number of 1e7."""
+    fit = rg.ols("y ~ x + year + I(year**2) + I(year**3)", make_data(n)).fit()
+    rational = np.frompyfunc(Fraction, 1, 1)
+    data = rational(np.column_stack([fit.model.exog[:, 1:], fit.model.endog]))
+    work = data.T[:-1] @ data - np.outer(data.sum(axis=0)[:-1], data.sum(axis=0)) / n
+    work[range(4), range(4)] *= 1 + Fraction(alpha) / n
+    for i in range(4):
+        work[i] /= work[i, i]
+        work -= np.outer(work[:, i] * (np.arange(4) != i), work[i])
+    close(fit.ridge(alpha).params.iloc[1:], work[:, -1], rtol)
+
+
+@pytest.mark.parametrize("twins", [0, 3])
+@pytest.mark.parametrize("alpha", [0, 1e-7, 2])
+def test_a_wide_design_tends_to_the_shortest_solution(alpha, twins):
+    formula, df = table(15, 30)
+    df = pd.concat([df, df[:twins].assign(y=1.0)])
+    x = df.filter(like="x")
+    u, d, vt = np.linalg.svd((x - x.mean()) / x.std(ddof=0))
+    expected = (d / (d**2 + alpha))[:14] * (df.y @ u[:, :14]) @ vt[:14] / x.std(ddof=0)
+    close(ridged(rg.ols(formula, df), alpha).params.iloc[1:], expected)
 
 
 @pytest.mark.parametrize("shape", [(40, 5), (12, 30)])

@@ -47,7 +47,7 @@ class Derivative:
             slopes, why = self._by_differences(frame, values), "cannot be found accurately"
         failed = ~np.isfinite(slopes.reshape(len(frame), -1)).all(axis=1)
         if failed.any():
-            if rows := np.count_nonzero(failed & ~gaps(values)):
+            if rows := int((failed & ~gaps(values)).sum()):
                 raise RegressError(
                     f"The slope of {self.factor.label} in {self.variable} {why} in "
                     f"{count(rows, 'row')}. Choose other values with at=, or ask for a discrete "
@@ -65,7 +65,7 @@ class Derivative:
         return self._exact(frame, self._values(frame), steps) is not None and not steps
 
     def has_steps(self, frame: Frame, values: Floats) -> bool:
-        """Between some sorted `values` of the variable. A hinge such as (x > 6) * (x - 6) has none."""
+        """Between sorted `values` of the variable. The hinge (x > 6) * (x - 6) has none."""
         if self.is_categorical:
             return True
         steps: list[Any] = []

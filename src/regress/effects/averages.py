@@ -146,7 +146,7 @@ def _spans(
 def _relative(quantity: Quantity, own: Floats, base: Floats) -> tuple[Floats, Floats, Floats]:
     with np.errstate(all="ignore"):
         result = quantity.relative(own, base)
-    if rows := np.count_nonzero(~np.isfinite(result[0]) & ~np.isnan(own)):
+    if rows := int((~np.isfinite(result[0]) & ~np.isnan(own)).sum()):
         raise RegressError(
             f"{quantity.name} has no proportional effect in {count(rows, 'row')}, where the "
             "prediction is zero or changes sign. Use at='means', or model the response's logarithm."

@@ -96,7 +96,8 @@ class Grid:
                 f"at={at!r} is not known. Give a dict such as {{'x': [1, 2]}}, a frame with a row "
                 "for each point, or 'means'."
             )
-        variables = [RawVariable.named(name, known) for name in (() if at is None else at)]
+        at = {} if at is None else at
+        variables = [RawVariable.named(name, known) for name in at]
         for variable in variables:
             variable.require_changeable()
         groups = Groups.of(sample, by)
@@ -162,6 +163,6 @@ class Grid:
 def refuse_too_many(estimates: int) -> None:
     if estimates > MAX_ESTIMATES:
         raise RegressError(
-            f"That makes {estimates:,} estimates, and the limit is {MAX_ESTIMATES:,}. Ask for fewer "
-            "values, levels or groups, or use row_effects for an effect in each row."
+            f"That makes {estimates:,} estimates, and the limit is {MAX_ESTIMATES:,}. Ask for "
+            "fewer values, levels or groups, or use row_effects for an effect in each row."
         )

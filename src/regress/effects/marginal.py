@@ -131,8 +131,8 @@ def average_predictions(fit: Fit, variance: Variance, at: Any, by: Any) -> Margi
     is_partial = grid.groups.grouping or found.left_out.any()
     if fit.sample.effects and (is_partial or any(v.is_absorbed for v in grid.variables)):
         raise RegressError(
-            "Absorbed effects have no standard errors, so predictions can be averaged only over the "
-            "whole sample, with each row in its own group. Enter the effects as C(...)."
+            "Absorbed effects have no standard errors, so predictions can be averaged only over "
+            "the whole sample, with each row in its own group. Enter the effects as C(...)."
         )
     if not found.estimable.all():
         raise not_estimable(fit, "The average prediction")
@@ -172,7 +172,8 @@ def row_effects(
 
 
 def about_steps(slope: Slope) -> str:
-    return f"{slope.about_steps}. A slope holds between steps, and leaves out any jump. {slope.way_out}"
+    caveat = "A slope holds between steps, and leaves out any jump."
+    return f"{slope.about_steps}. {caveat} {slope.way_out}"
 
 
 def require_effect(variable: RawVariable) -> None:

@@ -1,4 +1,4 @@
-"""What can be averaged over rows: a prediction, a slope or a discrete change, perhaps as a ratio."""
+"""What can be averaged over rows: a prediction, a slope or a discrete change."""
 
 import ast
 from abc import ABC, abstractmethod
@@ -78,7 +78,7 @@ class Slope(Quantity):
                 continue
             derivative = Derivative(design, factor, variable.name)
             if not factor.is_column and not derivative.is_smooth(variable.example.frame):
-                derivative = replace(derivative, reach=np.ptp(variable.support) or 1)
+                derivative = replace(derivative, reach=float(np.ptp(variable.support)) or 1)
                 steps += [derivative] * derivative.has_steps(
                     variable.example.frame, variable.support
                 )
@@ -127,6 +127,8 @@ class Change(Quantity):
         """`change` is a pair or a step. Without one, each level is compared with the baseline."""
         design, name = variable.sample.design, variable.name
         if change is None:
+            if variable.is_dated:
+                raise NoEffectError(f"{name} holds dates. Compare two with change=(from, to).")
             baseline, *others = variable.levels
             pairs = [(baseline, level) for level in others]
         elif isinstance(change, tuple | list) and len(change) == 2:

@@ -94,6 +94,11 @@ class RawVariable:
             return False
         return dtype.kind in "fiu" or is_numeric(self.column(self.example))
 
+    @property
+    def is_dated(self) -> bool:
+        """Whether terms are computed from its dates or durations, as in `day.dt.month`."""
+        return self._direct is None and self.levels.dtype.kind in "mM"
+
     @cached_property
     def levels(self) -> pd.Index:
         """Its labels among the rows used, the baseline first."""
@@ -219,7 +224,9 @@ def assigned(rows: Rows, settings: Mapping[RawVariable, Any]) -> Rows:
             f"With the new {listing(v.name for v in settings)}, the model has no value in "
             f"{count(len(rows) - len(new), 'row')}: {new.ledger.reasons}. Stay within the data."
         )
-    labels = {f.label: new.labels[f.label] for f in factors if f.label in new.labels}
+    labels: dict[Any, Labels] = {
+        f.label: new.labels[f.label] for f in factors if f.label in new.labels
+    }
     numbers = {f.label: new.numbers[f.label] for f in factors if f.label not in labels}
     return replace(
         rows, frame=new.frame, numbers={**rows.numbers, **numbers}, labels={**rows.labels, **labels}
@@ -227,7 +234,7 @@ def assigned(rows: Rows, settings: Mapping[RawVariable, Any]) -> Rows:
 
 
 def signed_sum(design: Design, terms: Iterable[tuple[int, Product, Rows]]) -> Piece:
-    """The sum of some products' columns, each on its own rows and with a sign. The rest are zero."""
+    """The sum of some products' columns, each on its own rows, with a sign. The rest are zero."""
     terms = list(terms)
     dense = [term for term in terms if not term[1].is_sparse()]
     at = np.unique([0, *(j for _, p, _ in dense for j in range(p.start, p.start + p.width))])

@@ -17,7 +17,7 @@ from regress.numerics.solution import Solution
 
 @dataclass(frozen=True)
 class _Penalised(Scores):
-    """Scores of a ridge fit, whose residuals have lost a fractional number of degrees of freedom."""
+    """Scores of a ridge fit, whose residuals lose a fractional number of degrees of freedom."""
 
     spent: float = 0
 

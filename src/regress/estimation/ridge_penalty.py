@@ -24,7 +24,7 @@ def penalty(spectrum: Spectrum, alpha: Any) -> tuple[float, str | None]:
         if (
             isinstance(alpha, bool)
             or not isinstance(alpha, numbers.Real)
-            or not 0 <= alpha < np.inf
+            or not 0 <= float(alpha) < np.inf
         ):
             raise RegressError(
                 f"alpha={alpha!r} must be a finite number that is not negative, or one of "
@@ -50,7 +50,7 @@ def _candidates(spectrum: Spectrum) -> Floats:
     """Three penalties to a decade, from no shrinkage to complete shrinkage."""
     low, high = spectrum.values.min() ** 2 / _REACH, spectrum.values.max() ** 2 * _REACH
     # With many rows the best penalty is tiny beside every eigenvalue, and yet not zero.
-    low = min(low, _hoerl_kennard_baldwin(spectrum) / 100 or low) if spectrum.df_resid > 0 else low
+    low = min(low, _hoerl_kennard_baldwin(spectrum) / 100) if spectrum.df_resid > 0 else low
     low = max(low, spectrum.values.min() ** 2 / _REACH**2)
     return np.geomspace(low, high, int(3 * np.log10(high / low)) + 1)
 

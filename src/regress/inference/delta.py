@@ -63,7 +63,7 @@ def _call(function: Callable[..., Any], estimates: Estimates, entries: Any) -> A
 def _named(result: Any) -> dict[str, Any]:
     if isinstance(result, Mapping | pd.Series):
         items = {str(name): value for name, value in result.items()}
-    elif isinstance(result, list | tuple) or getattr(result, "ndim", 0):
+    elif isinstance(result, list | tuple) or np.ndim(value_of(result)):
         items = {f"f[{i}]": value for i, value in enumerate(result)}
     else:
         items = {"f": result}

@@ -11,13 +11,15 @@ import pandas as pd
 from regress.covariance.base import Covariance
 from regress.data.ledger import Ledger
 from regress.design.sample import Sample
+from regress.drawing import Axes, charts
 from regress.effects import predictions
 from regress.errors import count, listing, warn
 from regress.estimation.fit import Fit
 from regress.estimation.least_squares import least_squares
 from regress.estimation.ridge import Ridge
 from regress.estimation.ridge_penalty import penalty, trace
-from regress.estimation.ridge_spectrum import Spectrum, Tall, Wide
+from regress.estimation.ridge_spectrum import Spectrum, Tall
+from regress.estimation.ridge_wide import Wide
 from regress.inference.estimates import Estimates
 from regress.inference.names import Names
 from regress.numerics import Floats
@@ -151,6 +153,10 @@ class RidgeResults(Tabular):
         """The same model under another penalty, with no refit."""
         spectrum, covariance = self._ridge.spectrum, self._ridge.covariance
         return self._of(self.model, spectrum, covariance, alpha, self._plain, self._notes)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the standardised `path`, with this penalty marked."""
+        return charts.path(ax, self.path(standardised=True), self.alpha)
 
     def summary(self) -> Table:
         """The coefficients and their errors, beside those of least squares."""
