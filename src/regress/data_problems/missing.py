@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from regress.data.columns import as_float, numbers_in, unbox
 from regress.data.inputs import open_source
