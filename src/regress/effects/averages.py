@@ -66,7 +66,7 @@ def average(fit: Fit, quantities: Sequence[Quantity], grid: Grid, relative: bool
                 for span, each, terms in _spans(fit, quantity, assigned(own, settings), relative):
                     w = np.ones(len(each)) if own.weights is None else own.weights[span]
                     values[q, p] += (
-                        np.bincount(codes[span], each * w, size) if size > 1 else each @ w
+                        np.bincount(codes[span], each * w, size) if size > 1 else (each * w).sum()
                     )
                     negative += relative and (terms[-1].values < 0).any()
                     for term in terms:
@@ -183,7 +183,7 @@ def _one_of_each(rows: Rows, grid: Grid) -> Rows:
 
 
 def _add_rows(table: Floats, block: Block, codes: Ints, factor: Floats) -> None:
-    if table.shape[1] == 1:  # a product is quicker than sums by group
-        table[block.at, 0] += factor @ block.dense
+    if table.shape[1] == 1:  # a plain sum is quicker than sums by group
+        table[block.at, 0] += np.einsum("i,ij->j", factor, block.dense)
         block = replace(block, dense=block.dense[:, :0], at=block.at[:0])
     block.add_group_sums(table, codes, factor)

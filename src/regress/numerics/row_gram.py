@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from regress.numerics import EPS, Floats
 
@@ -23,7 +23,8 @@ class RowGram:
     @classmethod
     def of(cls, matrix: Floats, response: Floats, most: int, rounding: float) -> "RowGram":
         """The rank is at `most` so large, and a singular value below `rounding` counts as zero."""
-        reduced = _Tridiagonal.reduce(matrix @ matrix.T, response, most)
+        # scipy's product, since numpy's own threads would go on spinning through the reduction.
+        reduced = _Tridiagonal.reduce(blas.dsyrk(1, matrix, lower=True), response, most)
         if reduced.values[0] > max(_SAFE**0.5 * reduced.values[-1], rounding):
             return reduced
         _, values, ut = np.linalg.svd(np.linalg.qr(matrix.T, mode="r"), full_matrices=False)
@@ -59,7 +60,7 @@ class _Tridiagonal(RowGram):
     @classmethod
     def reduce(cls, gram: Floats, response: Floats, rank: int) -> "_Tridiagonal":
         bordered = np.zeros((len(gram) + 1,) * 2, order="F")
-        bordered[1:, 0], bordered[1:, 1:] = response, gram.T
+        bordered[1:, 0], bordered[1:, 1:] = response, gram
         packed, diagonal, off, tau, _ = lapack.dsytrd(
             bordered, lower=True, lwork=64 * len(bordered), overwrite_a=True
         )
