@@ -51,7 +51,7 @@ class Clustered(Covariance):
             if clusters < 2:
                 raise RegressError(
                     f"{sample.spec.source.label(name)} has only one cluster in the sample, and "
-                    "clustered errors need at least two. Cluster more finely, or use cov_type='HC1'."
+                    "clustered errors need two or more. Cluster more finely, or use 'HC1'."
                 )
         return counts
 
@@ -79,7 +79,7 @@ class Cluster(Clustered):
             clusters = sums.shape[1] if self.rules.factor_per_term else fewest
             factor = adjustment * clusters / (clusters - 1) if self.use_correction else 1
             terms.append(sums @ sums.T * factor)
-        meat = sum(-((-1) ** len(g)) * term for g, term in zip(groupings, terms, strict=True))
+        meat = np.tensordot([-((-1) ** len(grouping)) for grouping in groupings], terms, 1)
         repaired = repair(meat, terms[: len(self.cluster)]) if len(terms) > 1 else None
         return self.sandwich(
             scores,
@@ -114,7 +114,7 @@ def score_sums(scores: Scores, groupings: Sequence[Grouping]) -> list[Floats]:
     sizes = [len(scores.sample.groups[grouping]) for grouping in groupings]
 
     def totals(rows: Rows) -> list[Floats]:
-        tables = [np.zeros((len(scores.residual) + 1, size)) for size in sizes]
+        tables: list[Floats] = [np.zeros((len(scores.residual) + 1, size)) for size in sizes]
         for span, block in scores.matrix.blocks(rows):
             factor = scores.weighted_residuals(rows, span, block)
             for grouping, table in zip(groupings, tables, strict=True):
@@ -127,7 +127,7 @@ def score_sums(scores: Scores, groupings: Sequence[Grouping]) -> list[Floats]:
 
 
 def repair(meat: Floats, one_way: Sequence[Floats]) -> Floats | None:
-    """Whitened, the eigenvectors do not depend on units. Setting a variance to zero would flatter."""
+    """Whitened, the eigenvectors do not depend on units. A variance of zero would flatter."""
     values, vectors = np.linalg.eigh(meat)
     negative = values < -1e-11 * max(term.diagonal().max() for term in one_way)
     if not negative.any():

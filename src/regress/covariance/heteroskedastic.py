@@ -36,7 +36,7 @@ class Heteroskedastic(Covariance):
         mean, top = _leverage_summary(scores) if self.name in ("HC4", "HC5") else (1, 1)
 
         def totals(rows: Rows) -> list[Any]:
-            gram, blind, labels = 0, [], []
+            gram, blind, labels = np.zeros((len(scores.residual),) * 2), [], []
             for span, block in scores.matrix.blocks(rows):
                 factor = scores.weighted_residuals(rows, span, block)
                 if scores.sample.repeats_rows and rows.weights is not None:
@@ -58,7 +58,7 @@ class Heteroskedastic(Covariance):
         if not labels:
             return self.sandwich(scores, meat, label)
         note = (
-            f"Leverage is 1 in row {listing(labels)}: the fit passes through it whatever its error. "
+            f"Leverage is 1 in row {listing(labels)}: the fit always passes through it. "
             f"{self.name} leaves it out, and what rests on it has no standard error."
         )
         directions = np.array(blind).T / np.linalg.norm(blind, axis=1)

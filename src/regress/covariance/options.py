@@ -58,7 +58,7 @@ def configure(
 def several(
     cov_types: Sequence[str | Mapping[str, Any]], options: Mapping[str, Any], own: Covariance
 ) -> list[dict[str, Any] | None]:
-    """The arguments for each of several covariances that share `options`; None for the fit's own."""
+    """The arguments for several covariances that share `options`; None for the fit's own."""
     if not cov_types:
         robust = "HC1" if own.name == "nonrobust" else own.name
         cov_types = ["nonrobust", "cluster" if "cluster" in options else robust]

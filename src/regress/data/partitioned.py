@@ -149,11 +149,11 @@ class _WithoutGraphs(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _restore(state: bytes) -> DaskParts[Any]:
-    return DaskParts(*pickle.loads(state))  # noqa: S301
+    return DaskParts(*pickle.loads(state))
 
 
 def _restore_job(state: bytes) -> _Job:
-    return _Job(*pickle.loads(state))  # noqa: S301
+    return _Job(*pickle.loads(state))
 
 
 def _as_frame(partition: pd.DataFrame, labels: Mapping[str, Any]) -> Frame:

@@ -1,4 +1,4 @@
-"""Rows come in partitions, and a pass over them reduces each to a small value that can be merged."""
+"""Rows come in partitions. A pass reduces each to a small value that can be merged."""
 
 import operator
 from collections.abc import Callable

@@ -123,7 +123,7 @@ class Source:
             return column.copy(deep=_COPY)
         if column.index.is_unique and column.index.nlevels == index.nlevels:
             found = index.isin(column.index)
-            # A shorter Series may leave out rows; labels on both sides that do not match are a slip.
+            # A shorter Series may leave out rows; unmatched labels on both sides are a slip.
             if found.all() or (found.any() and column.index.isin(index).all()):
                 return column.reindex(index)
         raise RegressError(

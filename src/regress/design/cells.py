@@ -39,7 +39,7 @@ class Cells:
         example = np.empty(cells.max(initial=-1) + 1, np.intp)
         example[cells] = np.arange(len(cells))
 
-        def pooled(name: str) -> Floats:
+        def pooled(name: str) -> Any:
             own = [(getattr(side, name), len(side.codes[0])) for side in (self, other)]
             return np.bincount(
                 cells, np.concatenate([np.ones(n) if v is None else v for v, n in own])

@@ -93,9 +93,9 @@ class Census:
                 )
         # Partitions that each found their own categories declare no order.
         declared = united(self.declared, other.declared)
-        for name in self.declared.keys() & other.declared.keys():
-            if not self.declared[name].equals(other.declared[name]):
-                declared[name] = in_order(declared[name])
+        for key in self.declared.keys() & other.declared.keys():
+            if not self.declared[key].equals(other.declared[key]):
+                declared[key] = in_order(declared[key])
         return Census(
             self.ledger + other.ledger,
             Counter(self.faults) + Counter(other.faults),

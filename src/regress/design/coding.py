@@ -28,7 +28,7 @@ def arrange(
     categorical: frozenset[str],
     full: frozenset[str],
 ) -> list[tuple[Term, list[Scoped]]]:
-    """Order and code `terms`, given those `before` them. Factors in `full` keep all their levels."""
+    """Order and code `terms`, given those `before`. Factors in `full` keep all their levels."""
     spanned: set[object] = set()
     arranged = []
     for term in before + _ordered(terms, categorical):

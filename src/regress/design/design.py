@@ -158,7 +158,7 @@ class Design:
 
     @cached_property
     def _layout(self) -> tuple[list[tuple[Product, str | None, int]], list[Product], Ints]:
-        """Dense products, with a name if that is all there is to them; sparse ones; dense places."""
+        """Dense products, named if they are one plain column; sparse ones; the dense places."""
         dense, sparse, at = [], [], [0]
         for product in self.products:
             width = product.width

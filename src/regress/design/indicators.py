@@ -54,7 +54,7 @@ class Gaps:
 
 
 def fillable(formula: Formula) -> list[Factor]:
-    """The exogenous regressors. Filling an instrument or an endogenous one would change its role."""
+    """The exogenous regressors. An indicator for any other would change its role."""
     return list(dict.fromkeys(factor for term in formula.exogenous for factor in term.factors))
 
 
@@ -74,7 +74,8 @@ def with_indicators(
     merged: dict[bytes, list[Factor]] = {}
     for factor in (factor for factor in masks if factor.label in found.sums):
         merged.setdefault(masks[factor].tobytes(), []).append(factor)
-    variables, sources, indicators = dict(evaluator.scope.variables), {}, {}
+    variables, sources = dict(evaluator.scope.variables), {}
+    indicators: dict[Factor, Factor] = {}
     for group in merged.values():
         read = tuple(dict.fromkeys(name for f in group for name in variables[f.label]))
         first = variables[group[0].label]
@@ -98,7 +99,7 @@ def with_indicators(
             sources[name] = (*group_, categorical)
 
     def expanded(terms: tuple[Term, ...]) -> tuple[Term, ...]:
-        added = {}
+        added: dict[object, Term] = {}
         for term in terms:
             for stand_in, rest, mask in _stand_ins(term, indicators, masks):
                 if rest or mask.tobytes() not in marked:

@@ -121,5 +121,5 @@ def _probe(frame: Frame, factor: Factor, evaluator: Evaluator) -> int:
 def _refusal(what: str) -> RegressError:
     return RegressError(
         f"{what} looks across rows, and on a Dask frame would see only one partition. Use center, "
-        "scale, poly or a spline with knots=, which learn from all, or compute it as a column first."
+        "scale, poly or a spline with knots=, which learn from all, or make it a column first."
     )

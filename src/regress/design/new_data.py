@@ -99,9 +99,9 @@ def refuse_cross_row(sample: Sample, factors: list[Factor]) -> None:
             and evaluator.looks_across_rows(factor, sample.parts.local("").frame)
         ):
             raise RegressError(
-                f"{factor.label} depends on the other rows, so on new values it would not mean what "
-                "it meant in the fit. Use center(x) or scale(x), which remember the fit, or make it "
-                "a column of the data."
+                f"{factor.label} depends on the other rows, so on new values it would not mean "
+                "what it meant in the fit. Use center(x) or scale(x), which remember the fit, or "
+                "make it a column of the data."
             )
 
 

@@ -43,7 +43,7 @@ class Sample:
         frames = spec.source.parts(spec.columns + needs.columns)
         if spec.source.is_split:
             learn(spec, evaluator)
-        formula, filled = spec.formula, {}
+        formula, filled = spec.formula, dict[str, int]()
         if spec.missing == "indicator":
             factors = fillable(formula)
             gaps = frames.reduce(
@@ -144,7 +144,7 @@ def _extended(rows: Rows, frame: Frame, needs: Needs) -> Rows:
             if flawed is not None and flawed[used].any():
                 raise RegressError(
                     f"{frame.columns[name].name} is missing or infinite in some of the fit's rows, "
-                    "and changing the covariance cannot change the sample. Pass it to fit() instead."
+                    "and another covariance cannot change the sample. Pass it to fit() instead."
                 )
     numbers: dict[str, Any] = {name: variable.values for name, variable in extras.items()}
     labels: dict[Any, Any] = group(needs.groupings, keys, rows.positions)

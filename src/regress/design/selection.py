@@ -115,7 +115,7 @@ def select(
         faults = _weight_faults(weights, spec, rows)
     for name, variable in (*variables.items(), *extras.items()):
         if variable.invalid is not None:
-            problem = f"{name} is infinite or undefined in {{}}. Mend them, or leave them out with subset=."
+            problem = f"{name} is infinite or undefined in {{}}. Mend that, or use subset=."
             faults[problem] = rows.among_kept(variable.invalid)
 
     positions = rows.positions
@@ -126,7 +126,7 @@ def select(
         n: v.values for n, v in (extras | variables).items() if not isinstance(v.values, Labels)
     }
     labels: dict[str | Grouping, Labels] = {n: own.take(positions) for n, own in seen.items()}
-    labels |= group(groupings, keys, positions)
+    labels.update(group(groupings, keys, positions).items())
     for effect in (term.names for term in formula.effects):
         key = keys[effect[0]].values
         seen[effect] = key if len(effect) == 1 and isinstance(key, Labels) else labels[effect]

@@ -38,12 +38,12 @@ class Specification:
         missing: str = "drop",
         **columns: Any,
     ) -> "Specification":
-        """`caller` has the names that the user's code can see; `columns` are weights, time, unit."""
+        """`caller` has the names that the user's code can see; `columns`: weights, time, unit."""
         source = open_source(data)
         formula = parse(text, source.names)
         if subset is not None:
             source, subset = Subset.of(subset, source, caller)
-        names = {}
+        names: dict[str, Any] = {}
         for role, column in columns.items():
             if column is not None:
                 source, names[role] = source.attach(role, column)

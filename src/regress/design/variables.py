@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class Evaluator:
     scope: Scope
     memory: MutableMapping[str, dict[Any, Any]]
     is_taught: bool = False  # its memory comes from other data, and must not change
-    # Under missing="indicator": each factor's fill (None for a level), and what each indicator marks.
+    # Under missing="indicator": each factor's fill (None for a level), and what indicators mark.
     fills: Mapping[str, Floats | None] = field(default_factory=dict)
     indicators: Mapping[str, tuple[Factor, ...]] = field(default_factory=dict)
 
@@ -63,7 +64,7 @@ class Evaluator:
             )
             masks = [np.zeros(len(frame), bool) if v.missing is None else v.missing for v in marked]
             # Gaps that always came together in the fit say nothing of a row with only some.
-            return of_numbers(np.where((masks == masks[0]).all(axis=0), masks[0], np.nan))
+            return of_numbers(np.where(np.equal(masks, masks[0]).all(axis=0), masks[0], np.nan))
         variable = self.unfilled(factor, frame, learning, subset)
         if factor.label not in self.fills or factor.categorical or variable.missing is None:
             return variable
@@ -120,9 +121,8 @@ class Evaluator:
                 part = _comparable(self.evaluate(factor, frame.take(rows)))
             except RegressError:
                 return True
-            same = np.allclose if is_numeric(part) else np.array_equal
-            options = {"rtol": 1e-12, "atol": 0} if is_numeric(part) else {}
-            if part.shape != whole[rows].shape or not same(part, whole[rows], **options):
+            same = partial(np.allclose, rtol=1e-12, atol=0) if is_numeric(part) else np.array_equal
+            if part.shape != whole[rows].shape or not same(part, whole[rows]):
                 return True
         return False
 
@@ -153,12 +153,12 @@ def as_response(variable: Variable, name: str) -> Variable:
 
 
 def of_numbers(values: Floats, kind: Kind = _NUMBER, finite: Bools | None = None) -> Variable:
-    if (
-        values.dtype.kind != "f"
-        or (finite := np.isfinite(values) if finite is None else finite).all()
-    ):
+    if values.dtype.kind != "f":
         return Variable(values, kind)
-    flawed = ~(finite.all(axis=1) if values.ndim == 2 else finite)
+    finite = np.isfinite(values) if finite is None else finite
+    if finite.all():
+        return Variable(values, kind)
+    flawed = np.asarray(~(finite.all(axis=1) if values.ndim == 2 else finite))
     rows = np.flatnonzero(flawed)
     infinite = rows[~gaps(values[rows])]
     if not len(infinite):

@@ -77,7 +77,7 @@ def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
 
 
 def _measure(matrix: Matrix, absorber: Absorber | None) -> tuple[Matrix, Floats, Floats, Floats]:
-    """The matrix with effects absorbed, its Gram, the error that absorbing left, the Gram before."""
+    """With effects absorbed: the matrix, its Gram, and their error; and the Gram before."""
     with np.errstate(over="ignore", invalid="ignore"):
         if absorber is None:
             gram = matrix.gram()

@@ -35,7 +35,7 @@ class Dependency:
         total = np.abs(weights) @ moments.norms
         if column and abs(weights[0]) * moments.norms[0] <= max(10 * bound, 1e-12 * total):
             weights[0] = 0
-        return cls(column, weights, max(1e-10, 100 * bound / total) if total else 0)
+        return cls(column, weights, max(1e-10, float(100 * bound / total)) if total else 0)
 
     def in_words(self, design: Design) -> str:
         name, others = design.names[self.column], -self.weights

@@ -31,8 +31,8 @@ def judge(sample: Sample) -> Conditioned:
     design, order = sample.design, sample.design.regressors
     if sample.ledger.used < len(order) and not sample.repeats_rows:
         raise RegressError(
-            f"The model has {len(order):,} coefficients but only {count(sample.ledger.used, 'row')}."
-            " Use fewer regressors, or fit(on_collinear='ridge')."
+            f"The model has {len(order):,} coefficients but {count(sample.ledger.used, 'row')}. "
+            "Use fewer regressors, or fit(on_collinear='ridge')."
         )
 
     def attempt(controls: Ints) -> Conditioned:

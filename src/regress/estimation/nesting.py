@@ -33,30 +33,26 @@ def left_out(full: Fit, restricted: Fit, variance: Variance) -> Estimates:
         return _by_name(full, restricted, variance)
     theirs = np.column_stack([restricted.scores.whitener, restricted.scores.residual])
 
-    def cross_products(own: Rows, other: Rows) -> Floats:
-        responses = [
-            r.values(f.design.formula.response.label) for r, f in ((own, full), (other, restricted))
-        ]
-        if not (
-            own.index.equals(other.index)
-            and np.array_equal(*responses)
-            and np.array_equal(own.weights, other.weights)
-        ):  # type: ignore[arg-type]
-            raise _different_samples(full, restricted)
-        columns = restricted.scores.matrix.times(other, theirs)
-        if own.weights is not None:
-            columns *= own.weights[:, None]
-        return full.scores.matrix.times(own, full.scores.whitener).T @ columns
-
-    products = cross_products(
-        *(fit.sample.parts.local("compare_f_test") for fit in (full, restricted))
-    )
+    own, other = (fit.sample.parts.local("compare_f_test") for fit in (full, restricted))
+    if not own.index.equals(other.index) or not np.array_equal(
+        _outcome(full, own), _outcome(restricted, other)
+    ):
+        raise _different_samples(full, restricted)
+    columns = restricted.scores.matrix.times(other, theirs)
+    if own.weights is not None:
+        columns *= own.weights[:, None]
+    products = full.scores.matrix.times(own, full.scores.whitener).T @ columns
     vectors, cosines, _ = np.linalg.svd(products[:, :-1])
     if restricted.scores.rank >= full.scores.rank or cosines.min() < 1 - 1e-10:
         raise RegressError(_NOT_NESTED)
     gradient = vectors[:, len(cosines) :].T
     names = [f"c{i}" for i in range(len(gradient))]
     return Estimates(names, gradient @ products[:, -1], gradient, variance)
+
+
+def _outcome(fit: Fit, rows: Rows) -> Floats:
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    return np.array([rows.values(fit.design.formula.response.label), weights])
 
 
 def _by_name(full: Fit, restricted: Fit, variance: Variance) -> Estimates:

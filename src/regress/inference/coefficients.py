@@ -24,7 +24,7 @@ class Coefficients(Estimates):
         # A statement about reported coefficients alone is about the model as it was fitted.
         omitted = np.isnan(self.values)
         for row in matrix[matrix[:, omitted].any(axis=1) & ~self.solution.estimable(block)]:
-            names = [self.names[j] for j in np.flatnonzero(omitted & (row != 0))]
+            names = [self.names[j] for j in np.flatnonzero(omitted & (row != 0)).tolist()]
             raise RegressError(
                 f"{in_words(row, self.names)} is not estimable, because {listing(names)} was "
                 "omitted as collinear. Test the other coefficients, or change the formula."

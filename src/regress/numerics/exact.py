@@ -19,7 +19,7 @@ def power_of_two(size: Floats) -> Floats:
 
 def exact_product(block: Block, matrix: Floats) -> tuple[Floats, Floats]:
     """`block @ matrix` as a leading part, which has no rounding error, and a small remainder."""
-    used = matrix.any(axis=1)[block.at]
+    used = np.count_nonzero(matrix[block.at], axis=1) > 0
     if not used.all():
         block = replace(block, dense=block.dense.T[used].T, at=block.at[used])
     bits = (52 - (len(block.at) + len(block.dummies)).bit_length()) // 2

@@ -63,7 +63,8 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
     unit = gram[order[:, None], order] / lengths / lengths[:, None]
     errors = rounding.by_column()[order] / lengths
     inverse = np.zeros_like(unit)
-    dependent, unsafe = {}, {}
+    dependent: dict[int, Floats] = {}
+    unsafe: dict[int, Floats] = {}
     for start in range(0, len(order), _PANEL):
         end = min(start + _PANEL, len(order))
         # The panel's columns less their projections on all earlier ones, and what is left of them.

@@ -16,7 +16,10 @@ def compare_errors(candidates: Mapping[str, Estimates]) -> Table:
     columns = {"Estimate": first.values, **{name: own.errors for name, own in candidates.items()}}
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = {f"{name} ratio": own.errors / first.errors for name, own in others}
-    notes = [f"{name}: {own.variance.label}." for name, own in candidates.items()]
+    labels = {name: own.variance.label for name, own in candidates.items()}
+    notes = [
+        f"{'' if label.startswith(name) else name + ': '}{label}." for name, label in labels.items()
+    ]
     return Table.from_frame(
         pd.DataFrame(columns | ratios, Names.of(first.names)),
         title="Standard errors by covariance",

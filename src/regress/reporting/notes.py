@@ -27,7 +27,7 @@ def about_covariance(fit: Fit, coefficients: Estimates) -> list[str]:
     notes = list(coefficients.variance.notes)
     undefined = np.flatnonzero(np.isnan(coefficients.errors) & ~np.isnan(coefficients.values))
     if len(undefined) and fit.scores.df_resid > 0:
-        names = listing(coefficients.names[j] for j in undefined)
+        names = listing(coefficients.names[j] for j in undefined.tolist())
         why = (
             "it rests on a row or cluster with leverage 1"
             if coefficients.variance.blind is not None

@@ -141,21 +141,21 @@ class Core:
         }
 
     @property
-    def HC0_se(self) -> pd.Series:  # noqa: N802
+    def HC0_se(self) -> pd.Series:
         """White's standard errors, whatever this fit's covariance."""
         return self.with_cov("HC0").bse
 
     @property
-    def HC1_se(self) -> pd.Series:  # noqa: N802
+    def HC1_se(self) -> pd.Series:
         """White's standard errors with the factor n / (n - k)."""
         return self.with_cov("HC1").bse
 
     @property
-    def HC2_se(self) -> pd.Series:  # noqa: N802
+    def HC2_se(self) -> pd.Series:
         """Standard errors from squared residuals over 1 - leverage."""
         return self.with_cov("HC2").bse
 
     @property
-    def HC3_se(self) -> pd.Series:  # noqa: N802
+    def HC3_se(self) -> pd.Series:
         """Standard errors from squared leave-one-out residuals."""
         return self.with_cov("HC3").bse
