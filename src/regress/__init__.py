@@ -3,8 +3,7 @@
 from regress import assumptions, data_problems, datasets, plots
 from regress.comparison import anova_lm, table
 from regress.errors import RegressError, RegressWarning
-from regress.instrumental import iv
-from regress.models import Model, ols, wls
+from regress.models import Model, iv, ols, wls
 from regress.results import Results
 from regress.results.ridge import RidgeResults
 from regress.tables import Table

@@ -1,4 +1,4 @@
-"""The errors and warnings that users see, and the wording that they share."""
+"""The errors and warnings that users see, and the checks of arguments that raise them."""
 
 import difflib
 import importlib
@@ -6,7 +6,10 @@ import os
 import sys
 import warnings
 from collections.abc import Collection, Iterable
+from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 
 class RegressError(ValueError):
@@ -62,3 +65,19 @@ def choose(option: str, value: object, choices: Collection[str]) -> str:
         if isinstance(value, str) and value.casefold() == choice.casefold():
             return choice
     raise RegressError(f"{option}={value!r} is not known. Choose from {listing(choices, 20)}.")
+
+
+def whole(name: str, value: int, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= value <= most:
+        raise RegressError(f"{name}={value!r} must be a whole number from {least:,} to {most:,}.")
+    return int(value)
+
+
+def generator(seed: Any) -> "np.random.Generator":
+    """Random numbers of our own, so that numpy's global state is left alone."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise RegressError(
+            f"seed={seed!r} must be a whole number from 0, or a Generator."
+        ) from error

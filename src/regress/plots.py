@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from regress.columns import columns_of
+from regress.comparison.columns import columns_of
 from regress.data_problems import missing
 from regress.data_problems.patterns import Missingness
 from regress.diagnostics.simulation import Simulation

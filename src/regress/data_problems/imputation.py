@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,16 @@ from regress.data.ledger import Ledger
 from regress.data.source import Frame
 from regress.errors import RegressError, listing
 from regress.inference.estimates import Estimates
-from regress.inference.names import Names
 from regress.inference.pooling import Pooled, pool
-from regress.inference.tests import Test, Tests
 from regress.reporting.notes import about_covariance, about_fit
 from regress.results import Results
 from regress.results.inputs import Inputs
+from regress.results.reported import Reported
 from regress.tables import Cell, Number, Table, Tabular
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Imputed(Tabular):
+class Imputed(Reported, Tabular):
     """Coefficients pooled by Rubin's rules. Names that an ordinary fit has mean the same here.
 
     Attributes:
@@ -36,26 +34,6 @@ class Imputed(Tabular):
     _coefficients: Pooled
     _columns: Sequence[str]
     _notes: Sequence[str]
-
-    @property
-    def params(self) -> pd.Series:
-        """The mean of the imputations' coefficients."""
-        return self._coefficients.estimate
-
-    @property
-    def bse(self) -> pd.Series:
-        """Standard errors, from the variance within imputations and that between them."""
-        return self._coefficients.std_error
-
-    @property
-    def tvalues(self) -> pd.Series:
-        """Each coefficient over its standard error."""
-        return self._coefficients.statistic
-
-    @property
-    def pvalues(self) -> pd.Series:
-        """Two-sided, for each coefficient being zero."""
-        return self._coefficients.labelled(np.atleast_1d(self._coefficients.pvalue))
 
     @property
     def df(self) -> pd.Series:
@@ -111,29 +89,9 @@ class Imputed(Tabular):
             for f in frames
         ]
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Confidence intervals, with the lower limit in column 0 and the upper in column 1."""
-        return pd.DataFrame(self._coefficients.conf_int(alpha), Names.of(self._coefficients.names))
-
-    def cov_params(self) -> pd.DataFrame:
-        """The coefficients' total covariance."""
-        return self._coefficients.cov_params()
-
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each coefficient, as for any fit, with its `df` and `fmi`."""
         return self._coefficients.tidy(alpha).assign(df=self.df.to_numpy(), fmi=self.fmi.to_numpy())
-
-    def t_test(self, r_matrix: Any) -> Estimates:
-        """Estimate and test each linear restriction, on its own degrees of freedom."""
-        return self._coefficients.t_test(r_matrix)
-
-    def f_test(self, r_matrix: Any) -> Test:
-        """Test restrictions together, by the D1 statistic."""
-        return self._coefficients.f_test(r_matrix)
-
-    def wald_test_terms(self) -> Tests:
-        """For each term, test all its coefficients together."""
-        return self._coefficients.test_terms(self._coefficients.terms)
 
     def pool(self, function: Callable[[Results], Estimates]) -> Pooled:
         """Pool other estimates, as in `pool(lambda fit: fit.marginal_effects("x"))`."""
@@ -148,11 +106,12 @@ class Imputed(Tabular):
     def summary(self, alpha: float = 0.05) -> Table:
         """The pooled coefficients, each with its fraction of missing information."""
         first, table, fmi = self.fits[0], self._coefficients.as_table(alpha), self.fmi
-        t = table.columns.index("t")  # which gives way to FMI, to fit a page
+        # t and its degrees of freedom give way to FMI, to fit a page.
+        shown = [j for j, name in enumerate(table.columns) if name not in ("t", "df")]
         rows: list[Sequence[Cell]] = [
             (row[0], "omitted")
             if row[0] in first.omitted
-            else (*row[:t], *row[t + 1 :], Number(share, "statistic"))
+            else (*(row[j] for j in shown), Number(share, "statistic"))
             for row, share in zip(table.sections[0], fmi, strict=True)
         ]
         facts: list[tuple[str, Cell]] = [
@@ -174,7 +133,7 @@ class Imputed(Tabular):
             notes.append(f"Dropped: {self.sample.reasons}.")
         notes += [*about_fit(first._fit), *about_covariance(first._fit, self._coefficients)]
         title = f"{first._fit.method}, multiple imputation: {' '.join(self.model.formula.split())}"
-        header = (*table.columns[:t], *table.columns[t + 1 :], "FMI")
+        header = (*(table.columns[j] for j in shown), "FMI")
         return Table(header, [rows], title, facts, [*notes, *self._notes])
 
     def as_table(self) -> Table:

@@ -17,11 +17,9 @@ from regress.data_problems.patterns import Missingness
 from regress.data_problems.treatments import Treatments
 from regress.design.scope import caller
 from regress.design.specification import Specification
-from regress.diagnostics.auxiliary import whole
-from regress.errors import RegressError, choose
+from regress.errors import RegressError, choose, generator, whole
 from regress.inference.pooling import pool
-from regress.instrumental import InstrumentedModel
-from regress.models import Model
+from regress.models import InstrumentedModel, Model
 from regress.numerics import Floats
 
 MAX_DRAWS = 10_000  # of imputations, of iterations and of donors
@@ -107,10 +105,7 @@ def multiple_imputation(
         raise RegressError(
             "A ridge fit has no variance to pool. Use on_collinear='drop' or 'raise'."
         )
-    try:
-        rng = np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise RegressError(f"seed={seed!r} must be a whole number, zero or more.") from error
+    rng = generator(seed)
     model, options = _model(formula, data, "drop", options)
     completion = Completion(model, [] if auxiliary is None else _names(auxiliary), options)
     draws = completion.fits(m, iterations, donors, rng)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,9 +79,3 @@ def added(fit: Fit, columns: Columns, purpose: str) -> Gain:
     if gain.df >= scores.df_resid:
         raise RegressError(f"There are too few rows for {purpose}. Use a smaller model or test.")
     return gain
-
-
-def whole(name: str, value: int, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= value <= most:
-        raise RegressError(f"{name}={value!r} must be a whole number from {least:,} to {most:,}.")
-    return int(value)

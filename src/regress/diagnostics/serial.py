@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, sparse, special
 
-from regress.diagnostics.auxiliary import MAX_ADDED, added, whole
-from regress.errors import RegressError, choose
+from regress.diagnostics.auxiliary import MAX_ADDED, added
+from regress.errors import RegressError, choose, whole
 from regress.estimation.fit import Fit
 from regress.estimation.ordering import Ordering
 from regress.estimation.skedastic import need_residuals, pearson, precisions

@@ -9,12 +9,11 @@ import pandas as pd
 from tqdm import tqdm
 
 from regress.covariance.base import Covariance
-from regress.diagnostics.auxiliary import whole
 from regress.diagnostics.scenario import Scenario
 from regress.diagnostics.serial import is_dynamic
 from regress.diagnostics.stacking import standard_errors
 from regress.drawing import Axes, charts
-from regress.errors import RegressError, suggest
+from regress.errors import RegressError, generator, suggest, whole
 from regress.estimation.fit import Fit
 from regress.estimation.held import written_out
 from regress.inference.names import Names
@@ -126,12 +125,7 @@ def simulate(
     n, k, terms = fit.scores.nobs, fit.scores.rank, len(true)
     reps = whole("reps", reps, 2, min(MAX_REPS, MAX_KEPT // terms // (len(candidates) + 1)))
     t_critical(alpha, 1)  # refuse a bad alpha before the work, not after it
-    try:
-        rng = np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise RegressError(
-            f"seed={seed!r} must be a whole number from 0, or a Generator."
-        ) from error
+    rng = generator(seed)
     samples = {name: written_out(own.sample, "simulate") for name, (own, _) in candidates.items()}
     deviations, scales, variances, squares = [], [], np.zeros(terms), 0.0
     found: dict[str, list[tuple[Floats, Floats]]] = {name: [] for name in candidates}

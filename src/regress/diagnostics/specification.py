@@ -9,8 +9,8 @@ from regress.data.columns import gaps
 from regress.data.labels import Labels
 from regress.data.rows import Rows
 from regress.data.subset import Subset
-from regress.diagnostics.auxiliary import MAX_ADDED, Gain, added, whole
-from regress.errors import RegressError, count
+from regress.diagnostics.auxiliary import MAX_ADDED, Gain, added
+from regress.errors import RegressError, count, whole
 from regress.estimation.feasible import need_least_squares
 from regress.estimation.fit import Fit
 from regress.estimation.skedastic import need_residuals

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regress.covariance.variance import Variance
+from regress.drawing import Axes, charts
 from regress.effects.grid import Grid
 from regress.effects.quantities import text
 from regress.errors import RegressError
@@ -89,6 +90,10 @@ class Margins(Estimates):
     def delta(self, expression: Any) -> Estimates:
         """Smooth functions of these estimates, written as for `Results.delta`."""
         return delta(self, expression)
+
+    def plot(self, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """Draw curves with bands along a numeric grid, and otherwise intervals."""
+        return charts.margins(ax, self.tidy(alpha), self.grid[list(self.axes)], self.title, alpha)
 
     def as_table(self, alpha: float = 0.05) -> Table:
         table = super().as_table(alpha)

@@ -9,13 +9,13 @@ from regress.results.effects import Effects
 from regress.results.familiar import Familiar
 from regress.results.influence import Influential
 from regress.results.instruments import Instruments
+from regress.results.nested import Nested
 from regress.results.plots import Plots
-from regress.results.testing import Testing
 from regress.tables import Table, Tabular
 
 
 class Results(
-    Familiar, Testing, Effects, Bootstrap, Checks, Influential, Instruments, Plots, Tabular
+    Familiar, Nested, Effects, Bootstrap, Checks, Influential, Instruments, Plots, Tabular
 ):
     """A fitted model. It is immutable, and does not change if the data do.
 

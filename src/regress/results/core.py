@@ -14,17 +14,17 @@ from regress.data.ledger import Ledger
 from regress.errors import warn
 from regress.estimation.fit import Fit
 from regress.inference.coefficients import Coefficients
-from regress.inference.names import Names
 from regress.reporting.covariances import compare_errors
 from regress.reporting.notes import about_covariance
 from regress.results.inputs import Inputs
+from regress.results.reported import Reported
 from regress.tables import Table
 
 R = TypeVar("R", bound="Core")  # editors read `Self` as this class, not as the results type
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Core:
+class Core(Reported):
     model: Inputs
     _fit: Fit
     _covariance: Covariance
@@ -40,38 +40,6 @@ class Core:
         for note in about_covariance(fit, coefficients):
             warn(note)
         return cls(replace(model, _fitted=fit.sample), fit, covariance, coefficients)
-
-    @property
-    def params(self) -> pd.Series:
-        """The coefficients; NaN for one omitted as collinear."""
-        return self._coefficients.estimate
-
-    @property
-    def bse(self) -> pd.Series:
-        """The standard errors."""
-        return self._coefficients.std_error
-
-    @property
-    def tvalues(self) -> pd.Series:
-        """Each coefficient over its standard error."""
-        return self._coefficients.statistic
-
-    @property
-    def pvalues(self) -> pd.Series:
-        """Two-sided, for each coefficient being zero."""
-        return self._coefficients.labelled(np.atleast_1d(self._coefficients.pvalue))
-
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Confidence intervals, with the lower limit in column 0 and the upper in column 1."""
-        return pd.DataFrame(self._coefficients.conf_int(alpha), Names.of(self._coefficients.names))
-
-    def cov_params(self) -> pd.DataFrame:
-        """The coefficients' covariance matrix."""
-        return self._coefficients.cov_params()
-
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row for each coefficient, with its error, test and interval."""
-        return self._coefficients.tidy(alpha)
 
     @property
     def sample(self) -> Ledger:

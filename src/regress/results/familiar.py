@@ -7,12 +7,9 @@ import pandas as pd
 
 from regress.diagnostics.flags import bonferroni
 from regress.diagnostics.influence import Deletion
-from regress.estimation.nesting import left_out
-from regress.inference.tests import Test
 from regress.numerics.distributions import t_pvalue
 from regress.reporting.summary import summarise
 from regress.results.statistics import Statistics
-from regress.results.testing import Comparison
 from regress.tables import Table
 
 
@@ -85,19 +82,13 @@ class Familiar(Statistics):
             ["student_resid", "unadj_p", "bonf(p)"],
         )
 
-    def compare_lr_test(self, restricted: Statistics) -> Comparison:
-        """The likelihood-ratio test of a smaller model, which assumes a constant variance."""
-        df = len(left_out(self._fit, restricted._fit, self._coefficients.variance).names)
-        test = Test.chi2("", "", 2 * (self.llf - restricted.llf), df)
-        return Comparison(test.statistic, test.pvalue, df)
-
     def summary2(self, alpha: float = 0.05) -> Table:
         """`summary`, in which `tables[1]` is a frame with statsmodels' columns."""
         table = summarise(self._goodness, self._coefficients, alpha, self._covariance)
         body = self._coefficients.summary_frame(alpha).rename_axis(None)
         frames = (
             pd.DataFrame(table.facts),
-            body.set_axis(["Coef.", "Std.Err.", *table.columns[3:]], axis=1),
+            body.set_axis(["Coef.", "Std.Err.", *body.columns[2:4], *table.columns[-2:]], axis=1),
         )
         return FramedSummary(
             **{f.name: getattr(table, f.name) for f in fields(table)}, _frames=frames

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from regress.columns import STATISTICS, columns_of
+from regress.comparison.columns import STATISTICS, columns_of
 from regress.errors import RegressError, choose
 from regress.estimation import anova
 from regress.reporting import side_by_side
