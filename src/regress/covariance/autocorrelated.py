@@ -125,9 +125,9 @@ class HAC(Covariance):
         places, reach = on_one_line(series.ticks, series.units, reach)
         meat = long_run(series.runs(), places, lambda lag: kernel.weight(lag / width), reach)
         if kernel.name in ("uniform", "custom"):
-            repaired = repair(meat, [np.asarray(sum(run @ run.T for run in series.runs()))])
-            if repaired is not None:
-                meat, details["notes"] = repaired, (REPAIRED,)
+            plain = np.asarray(sum(run @ run.T for run in series.runs()))
+            meat, is_repaired = repair(scores, meat, [plain])
+            details["notes"] = (REPAIRED,) * is_repaired
         if series.groups == 1 and width > (periods := series.ticks.max() + 1):
             details["notes"] = (*details.get("notes", ()), _TOO_WIDE.format(periods))
         label = label.replace("{}", f"{kernel.name}, {words}", 1)

@@ -80,13 +80,14 @@ class Cluster(Clustered):
             factor = adjustment * clusters / (clusters - 1) if self.use_correction else 1
             terms.append(sums @ sums.T * factor)
         meat = np.tensordot([-((-1) ** len(grouping)) for grouping in groupings], terms, 1)
-        repaired = repair(meat, terms[: len(self.cluster)]) if len(terms) > 1 else None
+        ways = len(self.cluster)
+        meat, is_repaired = repair(scores, meat, terms[:ways]) if ways > 1 else (meat, False)
         return self.sandwich(
             scores,
-            meat if repaired is None else repaired,
+            meat,
             self.describe(scores.sample),
             df=fewest - 1 if self.df_correction else scores.df_resid,
-            notes=() if repaired is None else (_REPAIRED,),
+            notes=(_REPAIRED,) * is_repaired,
         )
 
     def parameters(self, scores: Scores) -> int:
@@ -126,11 +127,17 @@ def score_sums(scores: Scores, groupings: Sequence[Grouping]) -> list[Floats]:
     ]
 
 
-def repair(meat: Floats, one_way: Sequence[Floats]) -> Floats | None:
-    """Whitened, the eigenvectors do not depend on units. A variance of zero would flatter."""
+def repair(scores: Scores, meat: Floats, one_way: Sequence[Floats]) -> tuple[Floats, bool]:
+    """A positive semi-definite meat, and whether that changed any coefficient's variance.
+
+    Whitened, the eigenvectors do not depend on units. A variance of zero would flatter.
+    """
+    # Absorbed effects leave their constant no variance, and its negative part must not spread.
+    hidden = int(bool(scores.absorber))
+    meat, *one_way = (term[hidden:, hidden:] for term in (meat, *one_way))
     values, vectors = np.linalg.eigh(meat)
-    negative = values < -1e-11 * max(term.diagonal().max() for term in one_way)
-    if not negative.any():
-        return None
-    largest = np.max([(vectors * (term @ vectors)).sum(axis=0) for term in one_way], axis=0)
-    return (vectors * np.where(negative, largest, values)) @ vectors.T
+    negative = values < -1e-11 * max(term.diagonal().max(initial=0) for term in one_way)
+    if negative.any():
+        largest = np.max([(vectors * (term @ vectors)).sum(axis=0) for term in one_way], axis=0)
+        meat = (vectors * np.where(negative, largest, values)) @ vectors.T
+    return np.pad(meat, (hidden, 0)), bool(negative.any())

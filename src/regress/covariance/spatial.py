@@ -62,11 +62,11 @@ class Conley(Covariance):
             self.cutoff_km / EARTH_KM,
             None if self.kernel == "uniform" else kernel.weight,
         )
-        repaired = repair(meat, [sums @ sums.T])
+        meat, is_repaired = repair(scores, meat, [sums @ sums.T])
         factor = scores.nobs / scores.df_resid if self.use_correction else 1
         return self.sandwich(
             scores,
-            (meat if repaired is None else repaired) * factor,
+            meat * factor,
             f"Conley ({kernel.name}, {self.cutoff_km:,g} km)",
-            notes=() if repaired is None else (REPAIRED,),
+            notes=(REPAIRED,) * is_repaired,
         )

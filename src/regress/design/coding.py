@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from formulaic.materializers import FormulaMaterializer
@@ -67,7 +67,7 @@ class Product:
     scale: float
     start: int
 
-    @property
+    @cached_property
     def width(self) -> int:
         return math.prod(map(len, self.suffixes.values()))
 

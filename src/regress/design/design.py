@@ -1,5 +1,6 @@
 """The recipe from evaluated rows to blocks of the design matrix."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -181,7 +182,7 @@ def _code(name: str, kind: Kind, levels: pd.Index, reduced: bool) -> Coding:
 
 
 def _refuse_too_wide(term: Term, width: int, levels: Mapping[str, pd.Index]) -> None:
-    cells = np.prod([max(len(levels[name]) - 1.0, 1) for name in term.names if name in levels])
+    cells = math.prod(max(len(levels[name]) - 1, 1) for name in term.names if name in levels)
     if width + cells > MAX_COLUMNS + 1:
         absorbed = ":".join(
             n.removeprefix("C(").removesuffix(")") for n in term.names if n in levels

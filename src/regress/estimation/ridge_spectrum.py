@@ -9,6 +9,7 @@ from regress.covariance.scores import Scores
 from regress.data.rows import Rows
 from regress.design.sample import Sample
 from regress.errors import RegressError
+from regress.estimation.feasible import need_least_squares
 from regress.estimation.fit import Fit
 from regress.numerics import Bools, Floats
 from regress.numerics.blocks import Block
@@ -125,8 +126,7 @@ class Tall(Spectrum):
     def of(cls, fit: Fit) -> "Tall":
         design, solution, scores = fit.design, fit.solution, fit.scores
         moments, gram = fit.conditioned.moments, fit.conditioned.gram
-        if len(design.endogenous):
-            raise RegressError("Ridge takes no instruments. Fit the model with rg.ols.")
+        need_least_squares(fit, "Ridge", "It takes no instruments: fit the model with rg.ols.")
         centred = int(design.formula.intercept)
         lengths = moments.spreads if centred else moments.norms
         within = fit.conditioned.within.spreads if centred else lengths
