@@ -223,11 +223,11 @@ def influence(fit: Results, cluster: Any = None) -> Influence | ClusterInfluence
     inner = as_results(fit, "influence")._fit
     if cluster is None:
         return Influence(fit, Deletion(inner))
-    check_deletable(inner)
     source, jackknife = configure(inner.sample.spec, "CR3", None, cluster=cluster)
     assert isinstance(jackknife, Jackknife)
     jackknife.require(inner.scores, "2SLS", "LIML")
     inner, name = inner.on(inner.sample.with_columns(source, jackknife.needs)), jackknife.cluster[0]
+    check_deletable(inner, name)
     jackknife.counts(inner.sample)
     levels = inner.sample.groups[name,].rename(source.label(name))
     order = find(levels, in_order(levels))

@@ -14,6 +14,7 @@ from regress.data.rows import Rows
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.estimation.instruments import InstrumentedFit
+from regress.estimation.ordering import Ordering
 from regress.inference.names import Names
 from regress.numerics import EPS, Floats
 from regress.numerics.blocks import Block
@@ -214,11 +215,12 @@ class InstrumentedCases(Cases):
         return first + second
 
 
-def check_deletable(fit: Fit) -> None:
-    if fit.method == "Prais-Winsten":
+def check_deletable(fit: Fit, cluster: str | None = None) -> None:
+    """Whether rows, or else the clusters of this variable, can be left out one at a time."""
+    if fit.method == "Prais-Winsten" and not (cluster and _holds_whole_series(fit, cluster)):
         raise RegressError(
             "Prais-Winsten mixes each row with the one before, so none can be left out on its own. "
-            "Use the fit by least squares."
+            "Use the fit by least squares, or influence(fit, cluster=...) with whole units."
         )
     if fit.scores.df_resid < 2:
         raise RegressError(
@@ -229,3 +231,9 @@ def check_deletable(fit: Fit) -> None:
             "The fit is perfect, so no row moves it and its residuals are only rounding. "
             "Check whether the response is among the regressors."
         )
+
+
+def _holds_whole_series(fit: Fit, cluster: str) -> bool:
+    ordering = Ordering.of(fit.sample, "influence")
+    codes = fit.sample.parts.local("influence").codes((cluster,))[ordering.order]
+    return bool(np.isinf(ordering.gaps[1:][np.diff(codes) != 0]).all())

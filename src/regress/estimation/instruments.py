@@ -15,6 +15,7 @@ from regress.covariance.variance import NEGLIGIBLE, UntestableError
 from regress.design.sample import Sample
 from regress.errors import RegressError, count
 from regress.estimation.conditioning import Conditioned
+from regress.estimation.feasible import Autoregressive, prais_winsten
 from regress.estimation.fit import Fit
 from regress.estimation.least_squares import assemble, judge, least_squares
 from regress.estimation.projection import Projection
@@ -97,6 +98,8 @@ def instrumental_variables(sample: Sample, method: str, covariance: Covariance) 
 
 def refit(fit: Fit, sample: Sample) -> Fit:
     """Another sample, by the estimator that gave this fit."""
+    if isinstance(fit, Autoregressive):  # rho stays, as estimated weights do
+        return prais_winsten(least_squares(sample), fit.rho, iterate=False)
     if not isinstance(fit, InstrumentedFit):
         return least_squares(sample)
     return instrumental_variables(sample, fit.method, fit.weighting or Classical(name="nonrobust"))

@@ -4,8 +4,8 @@ No draw is refitted. Every statistic is a function of sums within clusters, as i
 MacKinnon, Nielsen and Webb (2019).
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -21,17 +21,19 @@ from regress.data.rows import Rows
 from regress.design.matrix import add_each
 from regress.errors import RegressError, choose
 from regress.inference.estimates import Estimates
+from regress.inference.tests import Test
 from regress.numerics import Floats
 from regress.numerics.distributions import t_critical
 from regress.numerics.stacks import power
 from regress.tables import Cell, Number, Table, Tabular
 
 MAX_REPS = 10_000_000
+MAX_INVERTED = 10  # instruments, for an interval
 WEIGHTS = {
     "Rademacher": np.array([1.0, -1.0]),
     "Webb": np.sqrt([1.5, 1, 0.5, 0.5, 1, 1.5]) * [1, 1, 1, -1, -1, -1],  # Webb (2023)
 }
-_TIE = 1 - 1e-9  # a draw whose statistic is the sample's own, but for rounding
+TIE = 1 - 1e-9  # a draw whose statistic is the sample's own, but for rounding
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,7 +42,7 @@ class WildBootstrap(Tabular):
 
     Attributes:
         null: The hypothesis in words.
-        statistic: The sample's t, or its F for several restrictions.
+        statistic: The sample's t; its F for several restrictions, or with instruments.
         pvalue: The share of draws at least as extreme, the sample itself among them.
         reps: The number of draws.
         is_enumerated: Whether the draws are all that there are, so that chance plays no part.
@@ -55,12 +57,19 @@ class WildBootstrap(Tabular):
     _scheme: str
     _notes: Sequence[str]
     _pvalue_at: Callable[[float], float] | None  # of a null so many standard errors below
+    _symbol: str
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
-        """The lowest and highest values that the test does not reject, on the same draws."""
+        """The lowest and highest values that the test does not reject, on the same draws.
+
+        Both are NaN if it rejects every value, as it may with more instruments than needed.
+        """
         t_critical(alpha, 1)  # refuses a bad alpha as every other interval does
         if self._pvalue_at is None:
-            raise RegressError("An interval is for one restriction. Bootstrap each on its own.")
+            raise RegressError(
+                f"An interval is for one restriction, and up to {MAX_INVERTED} instruments. "
+                "Bootstrap each restriction on its own, or with instruments use anderson_rubin()."
+            )
         limits = np.array([_outermost(self._pvalue_at, side, alpha) for side in (1, -1)])
         return self._estimates.values - limits * self._estimates.errors
 
@@ -72,7 +81,8 @@ class WildBootstrap(Tabular):
         columns: Sequence[str] = ("", "F", "p-value")
         row: Sequence[Cell] = ("Joint", *test)
         if self._pvalue_at:
-            columns = ("", "Estimate", "t", "p-value", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]")
+            limits = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
+            columns = ("", "Estimate", self._symbol, "p-value", *limits)
             numbers = map(Number, self.conf_int(alpha))
             row = (self._estimates.names[0], Number(self._estimates.values[0]), *test, *numbers)
         facts = [
@@ -81,6 +91,73 @@ class WildBootstrap(Tabular):
             ("Covariance", self._estimates.variance.label),
         ]
         return Table(columns, [[row]], "Wild bootstrap, null imposed", facts, self._notes)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The weights, a row for each draw; without a generator, every combination in turn."""
+
+    cluster: str | None
+    weights: str
+    size: int
+    reps: int
+    generator: np.random.Generator | None
+
+    @classmethod
+    def of(cls, scores: Scores, cluster: str | None, reps: int, weights: str, seed: Any) -> "Draws":
+        if isinstance(reps, bool) or not isinstance(reps, Integral) or not 1 <= reps <= MAX_REPS:
+            raise RegressError(f"reps={reps!r} must be a whole number from 1 to {MAX_REPS:,}.")
+        weights = choose("weights", weights, WEIGHTS)
+        try:
+            generator = np.random.default_rng(seed)
+        except (TypeError, ValueError) as error:
+            raise RegressError(
+                f"seed={seed!r} must be a whole number from 0 up, or None."
+            ) from error
+        size = len(scores.sample.groups[cluster,]) if cluster else int(scores.nobs)
+        if size < 64 and (every := len(WEIGHTS[weights]) ** size) <= reps:
+            return cls(cluster, weights, size, every, None)
+        return cls(cluster, weights, size, int(reps), generator)
+
+    def __iter__(self) -> Iterator[Floats]:
+        values, size, generator = WEIGHTS[self.weights], self.size, self.generator
+        step, base = max(2**16 // size, 8), len(values)
+        signs = values[np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)]
+        with tqdm(total=self.reps, desc="Bootstrap", delay=3, leave=False) as progress:
+            for start in range(0, self.reps, step):
+                draws = min(step, self.reps - start)
+                if generator is None:
+                    yield values[np.c_[start : start + draws] // base ** np.arange(size) % base]
+                elif base == 2:  # eight signs from each random byte
+                    chosen = generator.integers(256, size=-(-draws * size // 8))
+                    yield signs.take(chosen, axis=0).ravel()[: draws * size].reshape(draws, size)
+                else:
+                    yield values.take(generator.integers(base, size=(draws, size)))
+                progress.update(draws)
+
+    def share(self, extreme: int) -> float:
+        """Random draws count the sample as one more."""
+        is_random = self.generator is not None
+        return (extreme + is_random) / (self.reps + is_random)
+
+    def joint_pvalue(self, maps: Sequence["Resampled"]) -> float:
+        observed = walds(*moments(maps, [np.ones((1, self.size))]))[0] * TIE
+        return self.share(sum(int((walds(*moments(maps, [v])) >= observed).sum()) for v in self))
+
+    def report(
+        self, test: Test, estimates: Estimates, pvalue_at: Callable[[float], float] | None
+    ) -> WildBootstrap:
+        """`test` has the bootstrap's p-value."""
+        notes = list(test.notes)
+        if self.weights == "Rademacher" and self.size <= 10:
+            notes.append(
+                f"Signs give so few draws that no p-value is below {2 / 2**self.size:.2g}. "
+                "weights='webb' gives more."
+            )
+        scheme = f"{self.weights} weights by {'cluster' if self.cluster else 'row'}"
+        found = test.null, test.statistic, test.pvalue, self.reps, self.generator is None
+        symbol = "t" if isinstance(pvalue_at, _Curve) else "F"
+        return WildBootstrap(*found, estimates, scheme, notes, pvalue_at, symbol)
 
 
 def wild_bootstrap(
@@ -93,13 +170,7 @@ def wild_bootstrap(
     seed: Any,
 ) -> WildBootstrap:
     """`coefficients` carry the covariance that studentises: by `cluster`, or else HC1."""
-    if isinstance(reps, bool) or not isinstance(reps, Integral) or not 1 <= reps <= MAX_REPS:
-        raise RegressError(f"reps={reps!r} must be a whole number from 1 to {MAX_REPS:,}.")
-    weights = choose("weights", weights, WEIGHTS)
-    try:
-        generator = np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise RegressError(f"seed={seed!r} must be a whole number from 0 up, or None.") from error
+    draws = Draws.of(scores, cluster, reps, weights, seed)
     test, estimates = coefficients.f_test(hypotheses), coefficients.t_test(hypotheses)
     if not np.isfinite(test.statistic):
         raise RegressError("The fit is perfect, so there are no residuals to bootstrap.")
@@ -115,34 +186,14 @@ def wild_bootstrap(
         residual = scores.residual + targets @ (distances / lengths @ left[:, :q] / spreads[:q])
         pairs = [(target, residual) for target in targets.T]
     maps = [Resampled.of(scores, cluster, *pair) for pair in pairs]
-
-    values, size = WEIGHTS[weights], len(maps[0].own)
-    is_enumerated = size < 64 and len(values) ** size <= reps
-    reps = len(values) ** size if is_enumerated else int(reps)
-    draws = _draws(values, size, reps, None if is_enumerated else generator)
-    pvalue_at = None
-    if is_single:
-        parts = [_moments(maps, chunk) for chunk in draws]
-        sums, products = (np.concatenate(own) for own in zip(*parts, strict=True))
-        terms = np.vstack([sums.T, products[:, 0, 0], 2 * products[:, 0, 1], products[:, 1, 1]])
-        unit = maps[1].own.sum() ** 2 / (maps[0].own @ maps[0].own)
-        pvalue_at = _Curve(terms, unit, not is_enumerated)
-        statistic = float(estimates.tvalue[0])
-        pvalue = pvalue_at(statistic)
-    else:
-        observed = _walds(maps, np.ones((1, size)))[0] * _TIE
-        extreme = sum(int((_walds(maps, chunk) >= observed).sum()) for chunk in draws)
-        statistic, pvalue = test.statistic, _share(extreme, reps, not is_enumerated)
-    notes = []
-    if weights == "Rademacher" and size <= 10:
-        notes.append(
-            f"Signs give so few draws that no p-value is below {2 / 2**size:.2g}. "
-            "weights='webb' gives more."
-        )
-    scheme = f"{weights} weights by {'cluster' if cluster else 'row'}"
-    return WildBootstrap(
-        test.null, statistic, pvalue, reps, is_enumerated, estimates, scheme, notes, pvalue_at
-    )
+    if not is_single:
+        test = replace(test, pvalue=draws.joint_pvalue(maps), notes=())
+        return draws.report(test, estimates, None)
+    sums, products = moments(maps, draws)
+    terms = np.vstack([sums.T, products[:, 0, 0], 2 * products[:, 0, 1], products[:, 1, 1]])
+    curve = _Curve(terms, maps[1].own.sum() ** 2 / (maps[0].own @ maps[0].own), draws)
+    t = float(estimates.tvalue[0])
+    return draws.report(replace(test, statistic=t, pvalue=curve(t), notes=()), estimates, curve)
 
 
 @dataclass(frozen=True)
@@ -218,44 +269,24 @@ class Resampled:
         return result
 
 
-def _draws(
-    values: Floats, size: int, reps: int, generator: np.random.Generator | None
-) -> Iterator[Floats]:
-    """Weights, a row for each draw; without a generator, every combination in turn."""
-    step, base = max(2**16 // size, 8), len(values)
-    signs = values[np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)]
-    with tqdm(total=reps, desc="Bootstrap", delay=3, leave=False) as progress:
-        for start in range(0, reps, step):
-            draws = min(step, reps - start)
-            if generator is None:
-                yield values[np.c_[start : start + draws] // base ** np.arange(size) % base]
-            elif base == 2:  # eight signs from each random byte
-                chosen = generator.integers(256, size=-(-draws * size // 8))
-                yield signs.take(chosen, axis=0).ravel()[: draws * size].reshape(draws, size)
-            else:
-                yield values.take(generator.integers(base, size=(draws, size)))
-            progress.update(draws)
-
-
-def _moments(maps: Sequence[Resampled], weights: Floats) -> tuple[Floats, Floats]:
+def moments(maps: Sequence[Resampled], chunks: Iterable[Floats]) -> tuple[Floats, Floats]:
     """For each draw, the changes in the estimates, and the cross-product of the scores."""
-    refits = [own(weights) for own in maps]
-    products = np.empty((len(weights), len(maps), len(maps)))
-    for i, j in zip(*np.tril_indices(len(maps)), strict=True):
-        products[:, i, j] = products[:, j, i] = np.einsum("bg,bg->b", refits[i], refits[j])
-    return np.column_stack([weights @ own.own for own in maps]), products
+    sums, products = [], []
+    for weights in chunks:
+        refits = [own(weights) for own in maps]
+        table = np.empty((len(weights), len(maps), len(maps)))
+        for i, j in zip(*np.tril_indices(len(maps)), strict=True):
+            table[:, i, j] = table[:, j, i] = np.einsum("bg,bg->b", refits[i], refits[j])
+        sums.append(np.column_stack([weights @ own.own for own in maps]))
+        products.append(table)
+    return np.concatenate(sums), np.concatenate(products)
 
 
-def _walds(maps: Sequence[Resampled], weights: Floats) -> Floats:
-    sums, products = _moments(maps, weights)
+def walds(sums: Floats, products: Floats) -> Floats:
     scale = np.einsum("bii->b", products) + np.finfo(float).tiny
     inverse, null = power(products / scale[:, None, None], -1)
-    walds = np.einsum("bi,bij,bj->b", sums, inverse, sums) / scale
-    return np.where(null.any(axis=(1, 2)), np.inf, walds)
-
-
-def _share(extreme: int, reps: int, adds_sample: bool) -> float:
-    return (extreme + adds_sample) / (reps + adds_sample)
+    squares = np.einsum("bi,bij,bj->b", sums, inverse, sums) / scale
+    return np.where(null.any(axis=(1, 2)), np.inf, squares)
 
 
 @dataclass(frozen=True)
@@ -267,20 +298,21 @@ class _Curve:
 
     terms: Floats
     unit: float
-    adds_sample: bool
+    draws: Draws
 
     def __call__(self, t: float) -> float:
         a, b, c, d, e = self.terms
-        extreme = (a + b * t) ** 2 >= (c + (d + e * t) * t) * (self.unit * t * t * _TIE)
-        return _share(int(np.count_nonzero(extreme)), len(a), self.adds_sample)
+        extreme = (a + b * t) ** 2 >= (c + (d + e * t) * t) * (self.unit * t * t * TIE)
+        return self.draws.share(int(np.count_nonzero(extreme)))
 
 
 def _outermost(pvalue_at: Callable[[float], float], side: int, alpha: float) -> float:
     """The t furthest out on one side that is not rejected. The p-value need not fall steadily."""
-    grid = side * np.r_[np.geomspace(1e5, 20, 20), np.geomspace(18, 0.5, 40), 0]
-    first = next(i for i, t in enumerate(grid) if pvalue_at(t) > alpha)
+    half = np.r_[np.geomspace(1e5, 20, 20), np.geomspace(18, 0.5, 40), 0.4, 0.3, 0.2, 0.1]
+    grid = side * np.r_[half, 0, -half[::-1]]
+    first = next((i for i, t in enumerate(grid) if pvalue_at(t) > alpha), None)
     if not first:
-        return side * np.inf
+        return np.nan if first is None else side * np.inf
     outside, inside = grid[first - 1 : first + 1]
     for _ in range(40):
         middle = (inside + outside) / 2
