@@ -62,6 +62,7 @@ class Report:
                 ", ".join(peers[1:]),
             ]
         )
+        print(*self.rows[-1][:6], sep=" | ", file=sys.stderr)
         if job.memory is not None:
             used = memory_ratio(job.regress, data)
             self.rows[-1].append(f"{used:.2f}×{' (missed)' if used > job.memory else ''}")
@@ -96,7 +97,6 @@ def main() -> int:
         parser.error(f"no job matches {options.filter!r}")
     report = Report()
     for job in jobs:
-        print(job.name, file=sys.stderr)
         if options.rows is None:
             report.run(job, job.rows)
         elif job.peers:

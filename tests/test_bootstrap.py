@@ -129,4 +129,4 @@ def test_refusals():
     with refused("HAC", "cluster="):
         fit.with_cov("HAC").wild_bootstrap("x = 0")
     with refused("anderson_rubin"):
-        rg.iv("y ~ [x ~ z]", DATA).fit().wild_bootstrap("x = 0")
+        rg.iv("y ~ [x ~ z]", DATA).fit().wild_bootstrap("Intercept = 0")

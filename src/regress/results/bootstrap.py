@@ -5,8 +5,10 @@ from typing import Any
 from regress.covariance.classical import Classical
 from regress.covariance.cluster import Clustered
 from regress.covariance.heteroskedastic import Heteroskedastic
+from regress.diagnostics.instrument_bootstrap import bootstrap_instrumented
 from regress.errors import RegressError
-from regress.inference.bootstrap import WildBootstrap, wild_bootstrap
+from regress.estimation.instruments import InstrumentedFit
+from regress.inference.bootstrap import Draws, WildBootstrap, wild_bootstrap
 from regress.results.core import Core
 
 
@@ -22,6 +24,8 @@ class Bootstrap(Core):
     ) -> WildBootstrap:
         """Test by the wild bootstrap with the null imposed, which holds up with few clusters.
 
+        With instruments it is the Anderson-Rubin test, of all the endogenous coefficients.
+
         Args:
             hypothesis: One restriction such as `"x = 0"`, or several, written as for `t_test`.
             reps: The number of draws. If there are no more distinct ones, each is taken once.
@@ -30,11 +34,6 @@ class Bootstrap(Core):
             weights: "rademacher" (random signs), or "webb" (six values) for very few clusters.
         """
         own = self._covariance
-        if self._fit.scores.stages:
-            raise RegressError(
-                "wild_bootstrap() holds the regressors fixed, which is wrong for endogenous ones. "
-                "Use anderson_rubin(), or cov_type='CR3' if the clusters are few."
-            )
         if cluster is None and isinstance(own, Clustered):
             cluster = list(own.cluster)
         if cluster is None and not isinstance(own, Classical | Heteroskedastic):
@@ -46,6 +45,11 @@ class Bootstrap(Core):
         name, *others = getattr(judge._covariance, "cluster", [None])
         if others:
             raise RegressError("wild_bootstrap() draws by one variable. Choose it with cluster=.")
+        if isinstance(fit := judge._fit, InstrumentedFit):
+            draws = Draws.of(fit.scores, name, reps, weights, seed)
+            return bootstrap_instrumented(
+                fit, judge._covariance, judge._coefficients, hypothesis, draws
+            )
         return wild_bootstrap(
-            judge._fit.scores, judge._coefficients, hypothesis, name, reps, weights, seed
+            fit.scores, judge._coefficients, hypothesis, name, reps, weights, seed
         )
