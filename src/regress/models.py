@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
+from regress import results
 from regress.covariance.base import Covariance
 from regress.covariance.options import configure
 from regress.design.sample import Sample
@@ -17,7 +18,6 @@ from regress.estimation.least_squares import least_squares
 from regress.reporting.notes import about_fit
 from regress.results import Results
 from regress.results.inputs import Inputs
-from regress.results.ridge import RidgeResults, fallback
 
 
 class Model(Inputs):
@@ -68,9 +68,11 @@ class Model(Inputs):
             **options,
         )
         sample = Sample.draw(self._spec.on(source), covariance.needs)
-        estimate = partial(fallback, self) if on_collinear == "ridge" else self._estimate
+        estimate = (
+            partial(results.ridge.fallback, self) if on_collinear == "ridge" else self._estimate
+        )
         fit = estimate(sample, covariance)
-        if isinstance(fit, RidgeResults):
+        if not isinstance(fit, Fit):
             return cast(Results, fit)  # only on request, so editors should go on offering Results
         if fit.omitted and on_collinear == "raise":
             raise RegressError(

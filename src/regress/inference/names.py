@@ -36,6 +36,3 @@ class Names(pd.Index):  # type: ignore[misc]
 
     def get_indexer(self, target: Any, *args: Any, **keywords: Any) -> Any:
         return super().get_indexer([self._spelt(key) for key in target], *args, **keywords)
-
-    def __repr__(self) -> str:
-        return repr(pd.Index(self.tolist()))

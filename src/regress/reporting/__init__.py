@@ -1,1 +1,10 @@
 """Summaries, model comparisons and plots."""
+
+from typing import TYPE_CHECKING
+
+from regress.lazy import on_demand
+
+if TYPE_CHECKING:
+    from regress.reporting import diagnosis, examination, plots, side_by_side  # noqa: F401
+else:
+    __getattr__ = on_demand(__name__)

@@ -1,12 +1,13 @@
 """The summary of one fit."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 
+from regress import diagnostics
 from regress.covariance.base import Covariance
 from regress.covariance.variance import UntestableError
-from regress.diagnostics.anderson_rubin import confidence_set
-from regress.diagnostics.strength import Strength
 from regress.errors import listing
 from regress.estimation.goodness import Goodness
 from regress.estimation.instruments import InstrumentedFit
@@ -63,7 +64,7 @@ def _add_instruments(
     facts: list[tuple[str, Cell]],
     notes: list[str],
 ) -> None:
-    strength, names = Strength(fit, covariance), list(fit.endogenous)
+    strength, names = diagnostics.strength.Strength(fit, covariance), list(fit.endogenous)
     for name, test in strength.f_tests.items():
         evidence = test.evidence if test.df_denom else test.distribution
         facts.append(("First stage", f"{name}: {evidence}"))
@@ -74,7 +75,7 @@ def _add_instruments(
     if len(names) == 1:
         advice = "The Anderson-Rubin set stays valid"
         try:
-            found = str(confidence_set(fit, covariance, alpha))
+            found = str(diagnostics.anderson_rubin.confidence_set(fit, covariance, alpha))
         except UntestableError:
             found, advice = "not available", "Use fewer instruments or more clusters"
         facts.append((f"Anderson-Rubin {100 * (1 - alpha):g}%", f"{names[0]}: {found}"))

@@ -1,7 +1,9 @@
 """The one results type. Each base class is one group of its methods, and holds no arithmetic."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
+from regress.lazy import on_demand
 from regress.reporting.summary import summarise
 from regress.results.bootstrap import Bootstrap
 from regress.results.checks import Checks
@@ -13,7 +15,13 @@ from regress.results.nested import Nested
 from regress.results.plots import Plots
 from regress.tables import Table, Tabular
 
+if TYPE_CHECKING:
+    from regress.results import ridge  # noqa: F401
+else:
+    __getattr__ = on_demand(__name__)
 
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Results(
     Familiar, Nested, Effects, Bootstrap, Checks, Influential, Instruments, Plots, Tabular
 ):

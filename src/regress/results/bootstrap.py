@@ -1,14 +1,15 @@
 """The wild bootstrap."""
 
+from __future__ import annotations
+
 from typing import Any
 
+from regress import diagnostics, inference
 from regress.covariance.classical import Classical
 from regress.covariance.cluster import Clustered
 from regress.covariance.heteroskedastic import Heteroskedastic
-from regress.diagnostics.instrument_bootstrap import bootstrap_instrumented
 from regress.errors import RegressError
 from regress.estimation.instruments import InstrumentedFit
-from regress.inference.bootstrap import Draws, WildBootstrap, wild_bootstrap
 from regress.results.core import Core
 
 
@@ -21,7 +22,7 @@ class Bootstrap(Core):
         *,
         cluster: Any = None,
         weights: str = "rademacher",
-    ) -> WildBootstrap:
+    ) -> inference.bootstrap.WildBootstrap:
         """Test by the wild bootstrap with the null imposed, which holds up with few clusters.
 
         With instruments it is the Anderson-Rubin test, of all the endogenous coefficients.
@@ -46,10 +47,10 @@ class Bootstrap(Core):
         if others:
             raise RegressError("wild_bootstrap() draws by one variable. Choose it with cluster=.")
         if isinstance(fit := judge._fit, InstrumentedFit):
-            draws = Draws.of(fit.scores, name, reps, weights, seed)
-            return bootstrap_instrumented(
+            draws = inference.bootstrap.Draws.of(fit.scores, name, reps, weights, seed)
+            return diagnostics.instrument_bootstrap.bootstrap_instrumented(
                 fit, judge._covariance, judge._coefficients, hypothesis, draws
             )
-        return wild_bootstrap(
+        return inference.bootstrap.wild_bootstrap(
             fit.scores, judge._coefficients, hypothesis, name, reps, weights, seed
         )

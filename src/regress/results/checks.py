@@ -1,17 +1,15 @@
 """Diagnosis, feasible GLS and simulation."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from regress import diagnostics, estimation, reporting
 from regress.design.scope import caller
-from regress.diagnostics import simulation
-from regress.diagnostics.scenario import Scenario
 from regress.errors import RegressError, choose
-from regress.estimation.feasible import Autoregressive, prais_winsten, reweighted
 from regress.estimation.fit import Fit
-from regress.reporting.diagnosis import Diagnosis
-from regress.reporting.examination import diagnose
 from regress.results.core import Core, R
 
 
@@ -20,12 +18,12 @@ class NoRhoError(RegressError, AttributeError):
 
 
 class Checks(Core):
-    def diagnose(self, alpha: float = 0.05) -> Diagnosis:
+    def diagnose(self, alpha: float = 0.05) -> reporting.diagnosis.Diagnosis:
         """A report on the six assumptions and the three data problems, with tests at `alpha`.
 
         It gives the evidence, what follows from it, and the call that deals with it.
         """
-        return diagnose(self._fit, self._covariance, alpha)
+        return reporting.examination.diagnose(self._fit, self._covariance, alpha)
 
     def fgls(
         self: R,
@@ -50,16 +48,16 @@ class Checks(Core):
                 "variables= goes with 'heteroskedastic'; rho= and iterate=, with 'ar1'."
             )
         fit: Fit = (
-            prais_winsten(self._fit, rho, iterate)
+            estimation.feasible.prais_winsten(self._fit, rho, iterate)
             if is_serial
-            else reweighted(self._fit, variables, caller())
+            else estimation.feasible.reweighted(self._fit, variables, caller())
         )
         return self._of(replace(self.model, _spec=fit.sample.spec), fit, self._covariance)
 
     @property
     def rho(self) -> float:
         """The errors' autocorrelation, after `fgls("ar1")`."""
-        if not isinstance(self._fit, Autoregressive):
+        if not isinstance(self._fit, estimation.feasible.Autoregressive):
             raise NoRhoError("Only a fit from fgls('ar1') has a rho.")
         return self._fit.rho
 
@@ -76,7 +74,7 @@ class Checks(Core):
         alpha: float = 0.05,
         seed: Any = None,
         **options: Any,
-    ) -> simulation.Simulation:
+    ) -> diagnostics.simulation.Simulation:
         """A Monte Carlo experiment: how do the estimates and each covariance fare on this design?
 
         Args:
@@ -100,6 +98,10 @@ class Checks(Core):
             own = self.with_cov(cluster=options.pop("cluster"))
         fits = own._under(cov_types, options)
         known = [(fit._fit, fit._covariance) for fit in (own, *fits.values())]
-        scenario = Scenario.of(known, errors, regressors, sigma=sigma, rho=rho, df=df)
+        scenario = diagnostics.scenario.Scenario.of(
+            known, errors, regressors, sigma=sigma, rho=rho, df=df
+        )
         candidates = dict(zip(fits, known[1:], strict=True))
-        return simulation.simulate(scenario, self.params, candidates, reps, params, alpha, seed)
+        return diagnostics.simulation.simulate(
+            scenario, self.params, candidates, reps, params, alpha, seed
+        )

@@ -1,17 +1,14 @@
 """Marginal effects, the delta method and ridge."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import pandas as pd
 
-from regress.effects import marginal
-from regress.effects.margins import Margins
-from regress.effects.turning_points import TurningPoint
-from regress.estimation.ridge_spectrum import Tall
-from regress.inference.delta import delta
+from regress import effects, estimation, inference, results
 from regress.inference.estimates import Estimates
 from regress.results.core import Core
-from regress.results.ridge import RidgeResults
 
 
 class Effects(Core):
@@ -23,7 +20,7 @@ class Effects(Core):
         kind: str = "slope",
         *,
         change: Any = None,
-    ) -> Margins:
+    ) -> effects.margins.Margins:
         """The effect of raw variables through every term that holds them, averaged over the sample.
 
         A numeric variable gives its slope, and a categorical its contrasts against the baseline.
@@ -38,7 +35,9 @@ class Effects(Core):
             change: In place of a slope: a step such as 1, a pair (from, to), or a dict of either.
         """
         variance = self._coefficients.variance
-        return marginal.marginal_effects(self._fit, variance, variables, at, by, kind, change)
+        return effects.marginal.marginal_effects(
+            self._fit, variance, variables, at, by, kind, change
+        )
 
     def row_effects(
         self,
@@ -54,19 +53,23 @@ class Effects(Core):
         The arguments are those of `marginal_effects`, with one value for each variable in `at`.
         """
         variance = self._coefficients.variance
-        return marginal.row_effects(self._fit, variance, variable, at, kind, change, alpha)
+        return effects.marginal.row_effects(self._fit, variance, variable, at, kind, change, alpha)
 
-    def average_predictions(self, at: Any = None, by: Any = None) -> Margins:
+    def average_predictions(self, at: Any = None, by: Any = None) -> effects.margins.Margins:
         """The mean prediction, with `at` and `by` as in `marginal_effects`."""
-        return marginal.average_predictions(self._fit, self._coefficients.variance, at, by)
+        return effects.marginal.average_predictions(self._fit, self._coefficients.variance, at, by)
 
-    def turning_point(self, variable: str, at: Any = None, alpha: float = 0.05) -> TurningPoint:
+    def turning_point(
+        self, variable: str, at: Any = None, alpha: float = 0.05
+    ) -> effects.turning_points.TurningPoint:
         """Where a quadratic in a variable, or in its logarithm, has its peak or trough.
 
         It comes with the delta method's interval, Fieller's, and the Lind-Mehlum test of a U shape.
         `at` fixes the variables that it interacts with, which are otherwise averaged over.
         """
-        return TurningPoint.of(self._fit, self._coefficients.variance, variable, at, alpha)
+        return effects.turning_points.TurningPoint.of(
+            self._fit, self._coefficients.variance, variable, at, alpha
+        )
 
     def delta(self, expression: Any) -> Estimates:
         """Smooth functions of the coefficients, with standard errors by the delta method.
@@ -76,14 +79,16 @@ class Effects(Core):
                 texts, or a dict that names them; or a function that takes `params` and returns a
                 number, a list or a dict.
         """
-        return delta(self._coefficients, expression)
+        return inference.delta.delta(self._coefficients, expression)
 
-    def ridge(self, alpha: float | str = "gcv") -> RidgeResults:
+    def ridge(self, alpha: float | str = "gcv") -> results.ridge.RidgeResults:
         """Minimise RSS + alpha·‖b‖², where b are the slopes of the standardised regressors.
 
         Args:
             alpha: A number, or the rule that chooses one: "gcv", "loo" (leave one out) or "hkb"
                 (Hoerl, Kennard and Baldwin).
         """
-        spectrum = Tall.of(self._fit)
-        return RidgeResults._of(self.model, spectrum, self._covariance, alpha, self._coefficients)
+        spectrum = estimation.ridge_spectrum.Tall.of(self._fit)
+        return results.ridge.RidgeResults._of(
+            self.model, spectrum, self._covariance, alpha, self._coefficients
+        )

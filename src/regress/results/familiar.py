@@ -1,12 +1,13 @@
 """Further names that statsmodels scripts use."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 
-from regress.diagnostics.flags import bonferroni
-from regress.diagnostics.influence import Deletion
+from regress import diagnostics
 from regress.numerics.distributions import t_pvalue
 from regress.reporting.summary import summarise
 from regress.results.statistics import Statistics
@@ -73,11 +74,11 @@ class Familiar(Statistics):
 
     def outlier_test(self) -> pd.DataFrame:
         """Each row's studentized residual, with its p-value before and after Bonferroni's."""
-        return Deletion(self._fit).per_row(
+        return diagnostics.influence.Deletion(self._fit).per_row(
             lambda cases: np.c_[
                 cases.studentized,
                 t_pvalue(cases.studentized, self.df_resid - 1),
-                bonferroni(self._fit, cases.studentized),
+                diagnostics.flags.bonferroni(self._fit, cases.studentized),
             ],
             ["student_resid", "unadj_p", "bonf(p)"],
         )

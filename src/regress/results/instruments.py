@@ -1,15 +1,13 @@
 """Instruments and absorbed effects."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from regress.diagnostics.anderson_rubin import AndersonRubin, anderson_rubin
-from regress.diagnostics.exogeneity import endogeneity, overidentification
-from regress.diagnostics.strength import Strength
+from regress import diagnostics, estimation
 from regress.errors import RegressError, suggest
-from regress.estimation.absorbed import FixedEffects
-from regress.estimation.first_stage import first_stage
 from regress.estimation.instruments import InstrumentedFit
 from regress.inference.names import Names
 from regress.inference.tests import Test
@@ -20,7 +18,7 @@ R = TypeVar("R", bound="Instruments")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FirstStage(Strength, Generic[R]):
+class FirstStage(diagnostics.strength.Strength, Generic[R]):
     """The instruments' strength. Indexed by an endogenous regressor, it gives that first stage."""
 
     _results: type[R]
@@ -29,17 +27,19 @@ class FirstStage(Strength, Generic[R]):
         names = Names.of(self._fit.endogenous)
         if name not in names:
             raise RegressError(f"{name!r} is not an endogenous regressor. {suggest(name, names)}")
-        fit = first_stage(self._fit.sample, self._fit.endogenous[names[names.get_loc(name)]])
+        fit = estimation.first_stage.first_stage(
+            self._fit.sample, self._fit.endogenous[names[names.get_loc(name)]]
+        )
         return self._results._of(Inputs(fit.sample.spec), fit, self._covariance)
 
 
 class Instruments(Core):
-    def fixed_effects(self) -> FixedEffects:
+    def fixed_effects(self) -> estimation.absorbed.FixedEffects:
         """The absorbed effects: `fit.fixed_effects()["firm"]` is a Series by level.
 
         The first factor holds the constant, and each other is zero at its first level.
         """
-        return FixedEffects.of(self._fit)
+        return estimation.absorbed.FixedEffects.of(self._fit)
 
     @cached_property
     def first_stage(self: R) -> FirstStage[R]:
@@ -51,22 +51,30 @@ class Instruments(Core):
         """LIML's k-class parameter; 1 for the other IV methods."""
         return self._instrumented("kappa").kappa
 
-    def anderson_rubin(self, value: Any = 0, alpha: float = 0.05) -> AndersonRubin:
+    def anderson_rubin(
+        self, value: Any = 0, alpha: float = 0.05
+    ) -> diagnostics.anderson_rubin.AndersonRubin:
         """Test the endogenous coefficients in a way that stays valid under weak instruments.
 
         Args:
             value: Their values under the null: one number for all, a list, or a dict by name.
             alpha: With one endogenous regressor, `confidence_set` has the level 1 - alpha.
         """
-        return anderson_rubin(self._instrumented("anderson_rubin"), self._covariance, value, alpha)
+        return diagnostics.anderson_rubin.anderson_rubin(
+            self._instrumented("anderson_rubin"), self._covariance, value, alpha
+        )
 
     def overidentification_test(self) -> Test:
         """Test the instruments against each other: Sargan's test, or if robust, Hansen's J."""
-        return overidentification(self._instrumented("overidentification_test"), self._covariance)
+        return diagnostics.exogeneity.overidentification(
+            self._instrumented("overidentification_test"), self._covariance
+        )
 
     def endogeneity_test(self) -> Test:
         """The Durbin-Wu-Hausman test that least squares would be consistent."""
-        return endogeneity(self._instrumented("endogeneity_test"), self._covariance)
+        return diagnostics.exogeneity.endogeneity(
+            self._instrumented("endogeneity_test"), self._covariance
+        )
 
     def _instrumented(self, purpose: str) -> InstrumentedFit:
         if not isinstance(self._fit, InstrumentedFit):

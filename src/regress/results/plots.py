@@ -1,11 +1,12 @@
 """Plots."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 
+from regress import reporting
 from regress.errors import choose
-from regress.reporting import plots
-from regress.reporting.side_by_side import Column
 from regress.results.core import Core
 
 
@@ -19,8 +20,11 @@ class Plots(Core):
             *arguments: Those of the function of that name in `regress.plots`.
             **options: Likewise, such as `ax=`.
         """
-        column, rows = Column.of(self._coefficients, self._fit.design), plots.RowPlots(self._fit)
-        curves = plots.Curves(self._fit, self._coefficients.variance)
+        column, rows = (
+            reporting.side_by_side.Column.of(self._coefficients, self._fit.design),
+            reporting.plots.RowPlots(self._fit),
+        )
+        curves = reporting.plots.Curves(self._fit, self._coefficients.variance)
         kinds: dict[str, Any] = {
             "diagnostics": rows.diagnostics,
             "residuals": rows.residuals,
@@ -28,7 +32,7 @@ class Plots(Core):
             "scale": rows.scale,
             "leverage": rows.leverage,
             "added_variable": partial(rows.added_variable, column),
-            "coefficients": partial(plots.coefficients, [column]),
+            "coefficients": partial(reporting.plots.coefficients, [column]),
             "effects": curves.effects,
             "predictions": curves.predictions,
         }
