@@ -1,7 +1,7 @@
 """The textbook's formulas on dense matrices: explicit dummies, refits and sums over pairs."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,13 @@ def explained(columns, by):
     return by @ np.linalg.lstsq(by, columns, rcond=None)[0]
 
 
+def levels(column):
+    return column.to_numpy()[:, None] == np.unique(column)
+
+
 def dummies(rows, factors):
     """A full-rank set with the constant, or the constant alone."""
-    parts = [pd.get_dummies(rows[name]).to_numpy(float)[:, 1:] for name in factors]
+    parts = [levels(rows[name])[:, 1:] for name in factors]
     return np.column_stack([np.ones(len(rows)), *parts])
 
 
@@ -32,7 +36,7 @@ class Dense:
     rho: float = 0
 
     def design(self, names):
-        return np.column_stack([self.rows[names], dummies(self.rows, self.effects)])
+        return np.column_stack([*map(self.rows.get, names), dummies(self.rows, self.effects)])
 
     @cached_property
     def w(self):
@@ -41,7 +45,9 @@ class Dense:
     @cached_property
     def whiten(self):
         """The inverse Cholesky factor of the covariance that the estimator assumes."""
-        correlation = self.same("firm") * self.rho**self.apart if self.rho else np.eye(len(self.w))
+        if not self.rho:
+            return np.diag(np.sqrt(self.w))
+        correlation = self.same("firm") * self.rho**self.apart
         order = np.argsort(self.rows.year.to_numpy(), kind="stable")
         factor = np.linalg.inv(np.linalg.cholesky(correlation[order][:, order]))
         return factor[order.argsort()][:, order.argsort()] * np.sqrt(self.w)
@@ -60,7 +66,7 @@ class Dense:
 
     @cached_property
     def projected(self):
-        return explained(self.X, self.Z)
+        return explained(self.X, self.Z) if self.instruments else self.X
 
     @cached_property
     def pull(self):
@@ -93,7 +99,7 @@ class Dense:
     def without(self, gone):
         """The coefficients and s² when both stages are estimated from the other rows."""
         X, Z, y = self.X[~gone], self.Z[~gone], self.y[~gone]
-        b, _, rank, _ = np.linalg.lstsq(explained(X, Z), y, rcond=1e-10)
+        b, _, rank, _ = np.linalg.lstsq(explained(X, Z) if self.instruments else X, y, rcond=1e-10)
         return b, np.sum((y - X @ b) ** 2) / (len(y) - rank)
 
     def given(self, y):
@@ -101,7 +107,7 @@ class Dense:
 
     @cached_property
     def states(self):
-        return pd.get_dummies(self.rows.state).to_numpy(bool).T
+        return levels(self.rows.state).T
 
     @cached_property
     def adjusted(self):
@@ -120,7 +126,11 @@ class Dense:
             scores.append(weights @ (self.e / root)[own])
         return np.array(maps), np.array(scores)
 
-    def cov(self, kind):
+    @cached_property
+    def cov(self):
+        return cache(self._cov)
+
+    def _cov(self, kind):
         (n, k), h, scores = self.X.shape, self.hat.diagonal(), self.pull * self.e
         states, years, ratio = len(self.states), self.rows.year.nunique(), h / h.mean()
         powers = {"HC2": 1, "HC3": 2, "HC4": np.minimum(ratio, 4)}

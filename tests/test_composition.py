@@ -116,22 +116,25 @@ class Case:
 
     @cached_property
     def dense(self):
+        if self.kind != "nonrobust":  # one serves every covariance
+            return shared(replace(self, kind="nonrobust")).dense
         return self.on(self.data, self.weights == "n")
 
     def on(self, data, repeat):
-        earlier = panel().set_index(["firm", "year"]).c
-        lagged = earlier.reindex(pd.MultiIndex.from_arrays([data.firm, data.year - 1])).to_numpy()
-        rows = data.assign(**{"lag(c)": lagged, "I(x ** 2)": data.x**2, "x_missing": data.x.isna()})
-        rows = rows.dropna(subset=self.controls[-1])
+        rows = data.assign(**{"I(x ** 2)": data.x**2, "x_missing": data.x.isna() * 1.0})
+        if self.twist == "lag":
+            earlier = panel().eval("year = year + 1")[["firm", "year", "c"]]
+            rows["lag(c)"] = rows[["firm", "year"]].merge(earlier, "left").c.to_numpy()
+            rows = rows.dropna(subset="lag(c)")
         rows = rows[rows.row % 7 > 0] if self.twist == "subset" else rows
-        rows = rows.iloc[np.arange(len(rows)).repeat(rows.n if repeat else 1)]
+        rows = rows.iloc[np.arange(len(rows)).repeat(rows.n)] if repeat else rows
         controls = self.controls + ["x_missing"] * bool(rows.x_missing.any())
-        for name in controls[:2]:
+        for name in controls[:2] if "x_missing" in controls else ():
             seen = rows[rows[name].notna()]
             mean = np.average(seen[name], weights=seen.w if self.weights == "w" else None)
             rows = rows.fillna({name: mean})
         instruments = [*controls, "z1", "z2"] if self.iv else None
-        rows, weighted = rows.astype({"x_missing": float}), self.weights == "w"
+        weighted = self.weights == "w"
         return Dense(rows, [*controls, "d"], instruments, self.effects, weighted, self.rho)
 
     @property
@@ -156,7 +159,8 @@ class Case:
 
 
 def tidied(estimates):
-    return estimates.tidy()[["estimate", "std_error", "conf_high"]]
+    tidy = estimates.tidy()
+    return np.c_[tidy.estimate, tidy.std_error, tidy.conf_high]
 
 
 def inference(case, fit, dense):
@@ -285,7 +289,7 @@ def cluster_influence(case, fit, dense):
 
 
 def indicators(case, fit, dense):
-    filled = replace(case, twist="indicator")
+    filled = shared(replace(case, twist="indicator"))
     inference(filled, filled.fit, filled.dense)
 
 
@@ -361,8 +365,9 @@ FEATURES = [
 
 
 @cache
-def case_of(estimator, kind, twist):
-    return Case(twist, kind, **ESTIMATORS[estimator])
+def shared(case):
+    """The first of equal cases, so that each is fitted once."""
+    return case
 
 
 def cells():
@@ -383,7 +388,7 @@ def refusal(estimator, kind, feature, twist="plain"):
 @pytest.mark.parametrize("feature", FEATURES)
 @pytest.mark.parametrize(("estimator", "kind", "twist"), list(cells()))
 def test_everything_composes(estimator, kind, twist, feature):
-    case = case_of(estimator, kind, twist)
+    case = shared(Case(twist, kind, **ESTIMATORS[estimator]))
     if words := refusal(estimator, kind, feature, twist):
         with refused(words):
             feature(case, case.fit, case.dense)
