@@ -23,7 +23,10 @@ class Clock:
     def of(cls, times: pd.Index, name: str) -> "Clock":
         """From the distinct times."""
         unit = _unit(times, name)
-        gaps = np.diff(np.unique(_count(times, unit)))
+        counts = np.unique(_count(times, unit))
+        gaps = np.diff(counts)
+        if gaps.dtype.kind == "f":
+            gaps = gaps[gaps > 1e-14 * np.abs(counts).max()]  # 3 * 0.1 is the same time as 0.3
         if unit == "period" or not len(gaps):
             return cls(unit, 1)
         if gaps.dtype.kind == "f":  # such as 2009.25
@@ -35,7 +38,7 @@ class Clock:
         """Periods since the first of the times."""
         counts = _count(times, self.unit)
         periods = (counts - counts.min()) / self.step
-        if np.abs(periods - np.rint(periods)).max() > 0.02:
+        if not (np.abs(periods - np.rint(periods)).max() <= 0.02 and periods.max() < 1e12):
             raise RegressError(
                 f"The times in {name} do not fall on a regular step. Round them to periods, as "
                 "with .dt.to_period('D'), or number the periods."
@@ -83,8 +86,8 @@ class Timeline:
             row = timeline.order[steps.argmin()]
             advice = "Remove the duplicates" if unit else "For a panel, pass unit="
             raise RegressError(
-                f"{name} = {labels.levels[labels.codes[row]]} is repeated{' within a unit' * bool(unit)}, "
-                f"so the rows have no order in time. {advice}."
+                f"{name} = {labels.levels[labels.codes[row]]} is repeated"
+                f"{' within a unit' * bool(unit)}, so the rows have no order in time. {advice}."
             )
         return timeline
 
@@ -112,7 +115,7 @@ class Timeline:
 
 def _labels(frame: Frame, name: str, positions: Ints | None) -> Labels:
     labels = Labels.of(frame.columns[name]).take(positions)
-    if missing := np.count_nonzero(labels.codes < 0):
+    if missing := int(np.count_nonzero(labels.codes < 0)):
         raise RegressError(
             f"{frame.columns[name].name} is missing in {count(missing, 'row')}, which therefore "
             "cannot be placed in time. Fill it in, or drop those rows."
@@ -124,6 +127,8 @@ def _times(labels: Labels, name: str) -> pd.Index:
     """The times that occur, as numbers, periods or dates."""
     times = labels.occurring()
     if times.dtype.kind in "fiu":
+        if not np.isfinite(times.to_numpy(float)).all():
+            raise RegressError(f"time={name!r} is infinite in some rows. Mend or drop them.")
         return pd.Index(times.to_numpy())
     if times.inferred_type in ("date", "datetime", "datetime64") or times.dtype.kind == "M":
         return pd.DatetimeIndex(times)
@@ -142,11 +147,11 @@ def _unit(times: pd.Index, name: str) -> str:
     if times.dtype.kind == "m":
         return "instant"
     if not isinstance(times, pd.DatetimeIndex):
-        years, months = np.divmod(times.to_numpy() // (100 if times.max() > 1e7 else 1), 100)
-        if 1800 <= years.min() < years.max() <= 2200 and 1 <= months.min() <= months.max() <= 12:
+        if _spells_dates(times.to_numpy(float)):
             raise RegressError(
-                f"{name} looks like dates written as numbers ({times[0]}), in which December and "
-                "January are not adjacent. Convert it with pd.to_datetime(..., format=...)."
+                f"{name} looks like dates written as numbers ({times[0]}), in which one year's end "
+                "and the next one's start are not adjacent. Convert it with pd.to_datetime(..., "
+                "format=...), or number the periods."
             )
         return "number"
     days = np.sort(_count(times, "day"))
@@ -154,6 +159,19 @@ def _unit(times: pd.Index, name: str) -> str:
         return "instant" if closest == 0 else "month" if _is_monthly(times, closest) else "day"
     # Data that cross weekends and never fall on one are on working days.
     return "weekday" if (times.day_of_week < 5).all() and days[-1] - days[0] >= 7 else "day"
+
+
+def _spells_dates(times: Floats) -> bool:
+    """Whether the digits are a year and then a part of it: 20094, 2009.4, 200912, 20091231."""
+    for scale, base, most in ((1, 10, 4), (10, 10, 4), (1, 100, 53), (100, 100, 12), (0, 100, 12)):
+        digits = times * scale if scale else times // 100
+        years, parts = np.divmod(np.rint(digits), base)
+        spans_years = 1800 <= years.min() < years.max() <= 2200
+        # Steps of ten leave one part only, and may well be a count of days.
+        has_parts = 1 <= parts.min() < parts.max() + (not scale) and parts.max() <= most
+        if spans_years and has_parts and np.abs(digits - np.rint(digits)).max() < 0.02:
+            return True
+    return False
 
 
 def _is_monthly(times: pd.DatetimeIndex, closest: int) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 from regress.errors import RegressError, listing, warn
 from regress.numerics import Bools, Floats
 
-_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)? ?[%$€£¥)]?")  # noqa: RUF001
+_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)? ?[%$€£¥)]?")
 _GAP = re.compile(r"\.[a-z]?|-*|\?|n\.?/?a\.?|nan|null|none|missing|#.*", re.IGNORECASE)
 _DATES = {"date", "datetime", "datetime64", "period", "timedelta", "timedelta64", "time"}
 
@@ -70,7 +70,7 @@ def as_float(values: Any) -> Floats:
 
 def gaps(values: Any) -> Bools:
     """The rows with a missing value."""
-    missing = np.asarray(pd.isna(values))
+    missing: Any = np.asarray(pd.isna(values))
     return missing.any(axis=1) if missing.ndim == 2 else missing
 
 

@@ -1,5 +1,6 @@
 """`subset=` as a query string."""
 
+import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,15 +30,19 @@ class Subset:
             return source, cls((name,))
         words = [word.strip("`") for word in re.findall(r"`[^`]*`|\w+", subset)]
         columns = tuple(word for word in dict.fromkeys(words) if word in source)
-        variables = {name: caller[name] for name in re.findall(r"@(\w+)", subset) if name in caller}
+        variables = {
+            name: kept(caller[name]) for name in re.findall(r"@(\w+)", subset) if name in caller
+        }
         return source.select(columns), cls(columns, subset, variables)
 
     def mask(self, frame: Frame) -> Bools:
-        """The rows in the subset. One whose test is missing is not in it."""
+        """The rows in the subset. A query chooses those that `DataFrame.query` does."""
         if self.query is None:
             chosen = frame.columns[self.columns[0]]
         else:
-            columns = Frame({name: frame.columns[name] for name in self.columns}, frame.index)
+            columns = Frame(
+                {name: _widened(frame.columns[name]) for name in self.columns}, frame.index
+            )
             try:
                 chosen = columns.to_pandas().eval(
                     self.query,
@@ -50,6 +55,9 @@ class Subset:
                     f"Cannot evaluate subset={self.query!r}: {error}. It should be a pandas query "
                     "on the data's columns, with @ before a variable of your own."
                 ) from error
+            if isinstance(chosen, pd.Series):  # an @Series brings its own order of rows
+                source, name = Source(Frame({}, frame.index)).attach("subset", chosen)
+                chosen = source.held.columns[name]
         values = unbox(chosen) if isinstance(chosen, pd.Series) else None
         if values is None or (len(values) and not is_boolean(values)):
             raise RegressError(
@@ -57,3 +65,16 @@ class Subset:
                 "To choose rows by label, pass data.index.isin(labels)."
             )
         return values if isinstance(values, np.ndarray) else values.to_numpy(bool, na_value=False)
+
+
+def _widened(column: pd.Series) -> pd.Series:
+    """Short integers would wrap round in a query such as 'age * age > 400'."""
+    if column.dtype.kind not in "iu" or getattr(column.dtype, "itemsize", 8) == 8:
+        return column
+    return column.astype("int64" if isinstance(column.dtype, np.dtype) else "Int64")
+
+
+def kept(value: Any) -> Any:
+    """Safe from the caller's later edits."""
+    is_mutable = isinstance(value, list | dict | set | np.ndarray | pd.Series | pd.DataFrame)
+    return copy.copy(value) if is_mutable else value

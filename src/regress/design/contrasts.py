@@ -10,6 +10,8 @@ from formulaic.transforms import contrasts as stock
 from regress.errors import RegressError, listing
 from regress.numerics import Floats, Ints
 
+MAX_POWER = 100  # of a polynomial
+
 
 @dataclass(frozen=True)
 class Coding:
@@ -95,6 +97,8 @@ def code(contrasts: Any, levels: list[Any], reduced: bool) -> Coding:
         return contrasts.code(levels, reduced)
     if not isinstance(contrasts, stock.Contrasts):
         contrasts = stock.CustomContrasts(contrasts)
+    if isinstance(contrasts, stock.PolyContrasts) and len(levels) > MAX_POWER + 1:
+        raise RegressError(f"Polynomial contrasts go up to degree {MAX_POWER}. Use poly(x, 3).")
     if reduced and len(levels) == 1:
         return Coding([], np.empty((1, 0)))
     matrix = contrasts.get_coding_matrix(levels, reduced_rank=reduced)

@@ -10,9 +10,11 @@ from regress.errors import RegressError
 
 MAX_DEPTH = 200
 
-_QUOTED = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+# An open quote runs to the end, so that the text is read once. No later step accepts it.
+_QUOTED = re.compile(r"""`[^`]*`|(?:\br)?(?:"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?)""", re.DOTALL)
 _MASK = re.compile(r"__quoted(\d+)__")
-_TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|[\w.]+|\*\*|//|[<>=!]=|<<|>>|\S")
+_TOKEN = re.compile(r"(?:\d+(?:\.\d*)?|\.\d+)[eE][-+]?\d+|[\w.]+|\*\*|//|[<>=!]=|<<|>>|\S")
+_TOO_DEEP = f"An expression nests more than {MAX_DEPTH} deep. Compute it as a column."
 _BINARY = {*"+-*/%&^|<>@", "**", "//", "==", "!=", "<=", ">=", "<<", ">>"}
 
 
@@ -64,7 +66,7 @@ class Quotes:
 
     def _hide(self, match: re.Match[str]) -> str:
         self._quoted.append(match[0])
-        before = match.string[: match.start()][-1:]
+        before = match.string[max(match.start() - 1, 0) : match.start()]
         return f"{' ' * before.isalnum()}__quoted{len(self._quoted) - 1}__"
 
     def reveal(self, text: str) -> str:
@@ -81,30 +83,39 @@ class Quotes:
             return Factor.column(text)
         label = self.reveal(_spaced(masked))
         try:
-            tree = ast.parse(masked.strip().replace("\n", " "), mode="eval")
-            node = self._unmask(tree.body, label, 0)
-        except (SyntaxError, RecursionError, MemoryError) as error:
+            code = masked.strip().replace("\n", " ").replace("\r", " ")
+            node = self._unmask(ast.parse(code, mode="eval").body, code.encode(), label, 0)
+        except RegressError:
+            raise
+        except (RecursionError, MemoryError) as error:
+            raise RegressError(_TOO_DEEP) from error
+        except (SyntaxError, ValueError) as error:
+            if "too many nested" in str(error):
+                raise RegressError(_TOO_DEEP) from error
             raise RegressError(
                 f"Cannot read {label[:200]} as Python. Put `backticks` round a column name that "
                 "has spaces or symbols, or is a Python keyword."
             ) from error
         return Factor(label, node)
 
-    def _unmask(self, node: ast.AST, label: str, depth: int) -> ast.expr:
+    def _unmask(self, node: ast.AST, code: bytes, label: str, depth: int) -> ast.expr:
         if depth > MAX_DEPTH:
-            raise RegressError(
-                f"An expression nests more than {MAX_DEPTH} deep. Compute it as a column."
-            )
+            raise RegressError(_TOO_DEEP)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor):
             raise RegressError(
                 f"In {label}, ^ is Python's exclusive or, not a power. "
                 f"Write {label.replace(' ^ ', '**')}."
             )
+        if isinstance(node, ast.Compare) and _has_bare_connective(node):
+            raise RegressError(
+                f"In {label}, & and | bind more tightly than comparisons. Bracket each "
+                "comparison: (x > 0) & (z < 1)."
+            )
         for name, value in ast.iter_fields(node):
             if isinstance(value, ast.AST):
-                setattr(node, name, self._unmask(value, label, depth + 1))
+                setattr(node, name, self._unmask(value, code, label, depth + 1))
             elif isinstance(value, list):
-                setattr(node, name, [v and self._unmask(v, label, depth + 1) for v in value])
+                setattr(node, name, [v and self._unmask(v, code, label, depth + 1) for v in value])
         match node:
             case ast.Name(name) if _MASK.fullmatch(name):
                 text = self.reveal(name)
@@ -112,9 +123,19 @@ class Quotes:
                 if text[0] != "`":
                     new = ast.Constant(ast.literal_eval(text))
                 return ast.copy_location(new, node)
-            case ast.Call(ast.Name("Q"), [ast.Constant(name)], []):
-                return ast.copy_location(ast.Name(str(name), ast.Load()), node)
+            case ast.Name():  # as it was typed: Python reads nº as no, and µ as Greek
+                node.id = code[node.col_offset : node.end_col_offset].decode()
+            case ast.Call(ast.Name("Q"), [ast.Constant(column)], []):
+                return ast.copy_location(ast.Name(str(column), ast.Load()), node)
         return node  # type: ignore[return-value]
+
+
+def _has_bare_connective(node: ast.Compare) -> bool:
+    """As in `b & d == 0`, which Python reads as `(b & d) == 0`."""
+    first, *bare, last = node.left, *node.comparators
+    bare += [first] * (first.col_offset == node.col_offset)
+    bare += [last] * (last.end_col_offset == node.end_col_offset)
+    return any(isinstance(getattr(side, "op", None), ast.BitAnd | ast.BitOr) for side in bare)
 
 
 def _spaced(code: str) -> str:

@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ from formulaic.parser.algos.tokenize import tokenize
 from formulaic.parser.types import ASTNode, OrderedSet, Token
 
 from regress.design.factors import Factor, Quotes, Term
+from regress.design.scope import dotted
 from regress.errors import RegressError
 
 MAX_LENGTH = 200_000
@@ -52,18 +53,19 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
         raise RegressError(
             f"A formula may have {MAX_LENGTH:,} characters. Use `.` for many columns."
         )
-    for name in columns:
-        if name in text and re.fullmatch(r"[\w. ]+([-+*/:^|][\w. ]+)+", name):
-            if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", Quotes(text).masked):
-                raise RegressError(
-                    f"{name} is a column, but would be read as an operation. Write `{name}` in "
-                    "backticks for the column, or space it differently for the operation."
-                )
+    masked = Quotes(text).masked
+    for name in (name for name in columns if name in masked):
+        is_operation = re.fullmatch(r"[\w. ]+([-+*/:^|][\w. ]+)+", name)
+        if is_operation and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", masked):
+            raise RegressError(
+                f"{name} is a column, but would be read as an operation. Write `{name}` in "
+                "backticks for the column, or space it differently for the operation."
+            )
     try:
         return _parse(text, tuple(columns) if "." in text else ())
     except RegressError as error:
-        spaced = [n for n in columns if not n.isidentifier() and n in Quotes(text).masked]
-        if spaced:
+        spaced = [n for n in columns if not n.isidentifier() and n.strip() and n in masked]
+        if spaced and f"`{spaced[0]}`" not in text:
             raise RegressError(f"{error} To name that column, write `{spaced[0]}`.") from error
         raise
 
@@ -85,6 +87,8 @@ class _Parser:
         self.quotes = Quotes(text)
         self.factors: dict[str, Factor] = {}
         self.aliases: dict[str, str] = {}
+        self.meanings: dict[str, str] = {}  # of each label
+        self.taken: set[str] = set()  # the aliases that have a role other than control
 
     def formula(self) -> Formula:
         words = " ".join(self._word(token) for token in tokenize(self.quotes.masked))
@@ -102,8 +106,10 @@ class _Parser:
             raise RegressError(
                 "Left of ~ must stand one response. For arithmetic there, write I(y - z) ~ x."
             )
-        taken = re.findall(r"_\d+", " ".join([left, effects, endogenous, instruments]))
-        right = re.sub(r"(?<!\S)\.(?!\S)", lambda _: self._the_rest(taken), right)
+        self.taken = set(re.findall(r"_\d+", " ".join([left, effects, endogenous, instruments])))
+        if dots := (pieces := right.split()).count("."):
+            rest = self._the_rest(dots)
+            right = " ".join(rest if piece == "." else piece for piece in pieces)
         exogenous = list(self._terms(right))
         others = [
             tuple(term for term in self._terms(part) if term.factors)
@@ -126,23 +132,28 @@ class _Parser:
         return str(token.token)
 
     def _alias(self, factor: Factor) -> str:
-        alias = self.aliases.setdefault(ast.dump(factor.node), f"_{len(self.aliases)}")
+        meaning = dotted(factor.node) or ast.dump(factor.node)
+        if self.meanings.setdefault(factor.label, meaning) != meaning:
+            raise RegressError(
+                f"{factor.label} is both a column's name and an expression. Rename the column."
+            )
+        alias = self.aliases.setdefault(meaning, f"_{len(self.aliases)}")
         self.factors.setdefault(alias, factor)
         return alias
 
-    def _the_rest(self, taken: Sequence[str]) -> str:
+    def _the_rest(self, times: int) -> str:
         """What `.` stands for: the columns that have no other role."""
-        nodes = (node for alias in taken for node in ast.walk(self.factors[alias].node))
-        used = {node.id for node in nodes if isinstance(node, ast.Name)}
-        rest = [self._alias(Factor.column(name)) for name in self.columns if name not in used]
-        return f"({' + '.join(rest)})"
+        used = {dotted(node) for alias in self.taken for node in ast.walk(self.factors[alias].node)}
+        names = [name for name in self.columns if name not in used]
+        _refuse_past_limit(len(names) * max(1, times // 2))
+        return f"({' + '.join(self._alias(Factor.column(name)) for name in names)})"
 
     def _terms(self, words: str) -> Iterator[Term]:
         for term in self._expand(_PARSER.get_ast(words)):
             names = [factor.expr for factor in term.factors]
             factors = tuple(self.factors[name] for name in names if name in self.factors)
             numbers = [name for name in names if name not in self.factors]
-            if not all(re.fullmatch(r"\d+\.?\d*|\.\d+", n) for n in numbers) or (
+            if not all(re.fullmatch(r"(?=.*[1-9])[0-9]*\.?[0-9]*", n) for n in numbers) or (
                 not factors and numbers != ["1"]
             ):
                 raise RegressError(
@@ -156,15 +167,31 @@ class _Parser:
         nodes = [root]
         for node in nodes:
             nodes.extend(node.args if isinstance(node, ASTNode) else ())
-        terms: dict[int, Any] = {}
+        outermost, node = set(), root  # the operations that could see the implied intercept
+        while isinstance(node, ASTNode):
+            outermost.add(id(node))
+            node = node.args[0] if node.args else None
+        terms: dict[int, dict[Any, None]] = {}
         for node in reversed(nodes):
-            if isinstance(node, ASTNode):
-                operands = [terms.pop(id(a)) if id(a) in terms else a.to_terms() for a in node.args]
-                self._check(node.operator.symbol, operands)
-                apply = (
-                    self._power if node.operator.symbol in ("**", "^") else node.operator.to_terms
-                )
-                terms[id(node)] = apply(*operands)
+            if not isinstance(node, ASTNode):
+                continue
+            symbol = node.operator.symbol
+            operands = [
+                terms.pop(id(a)) if id(a) in terms else dict.fromkeys(a.to_terms())
+                for a in node.args
+            ]
+            self._check(symbol, operands)
+            if symbol in "+-":  # in place, or a long sum would take quadratic time
+                result = operands[0] if len(operands) == 2 else {}
+                if symbol == "+":
+                    result.update(operands[-1])
+                else:
+                    self._remove(result, operands[-1], id(node) in outermost)
+            else:
+                apply = self._power if symbol in ("**", "^") else node.operator.to_terms
+                result = dict.fromkeys(apply(*map(OrderedSet, operands)))
+            _refuse_past_limit(len(result) - 1)
+            terms[id(node)] = result
         return list(terms[id(root)] if terms else root.to_terms())
 
     def _power(self, base: Any, power: Any) -> Any:
@@ -174,26 +201,57 @@ class _Parser:
             _refuse_past_limit(len(terms) + len(base) * len(highest) // 10)
             highest = OrderedSet(first * second for first in base for second in highest)
             terms |= highest
-        _refuse_past_limit(len(terms))
         return terms
 
     def _check(self, symbol: str, operands: list[Any]) -> None:
         if symbol == ".":
             raise RegressError("`.` may stand only among the ordinary regressors.")
-        sizes = [len(terms) for terms in operands]
-        is_power = symbol in ("**", "^")
-        power = str(next(iter(operands[1]))) if is_power else "2"
-        if not re.fullmatch(r"[1-9]\d?", power) or (is_power and sizes[1] > 1):
+        if symbol in "+-":
+            return
+        left, right = operands
+        named, is_power = [term for term in left if self._aliases(term)], symbol in ("**", "^")
+        power = str(next(iter(right))) if is_power else "2"
+        if is_power and not (named and len(right) == 1 and re.fullmatch(r"[1-9][0-9]?", power)):
             raise RegressError("For a power of a variable, write I(x**2).")
-        if sizes[0] == 1 and (
-            is_power or (symbol in "*:" and list(operands[0]) == list(operands[1]))
-        ):
-            name = re.sub(r"_\d+", lambda m: self.factors[m[0]].label, str(next(iter(operands[0]))))
+        if symbol in ("/", "in") and not all(map(self._aliases, right if symbol == "/" else left)):
+            raise RegressError("In a formula, / nests terms. For a ratio, write I(x / 2).")
+        if len(named) == 1 and (is_power or (symbol in "*:" and left == right)):
+            name = self._label(named[0])
             raise RegressError(
                 f"In a formula, {symbol} crosses terms, and {name} crossed with itself is only "
                 f"{name}. For its power, write I({name}**{power})."
             )
-        _refuse_past_limit(sum(sizes) if symbol in "+-" else math.prod(sizes))
+        _refuse_past_limit(len(left) * len(right))
+        for term in (*left, *right):  # here already, since a long chain would take long
+            if len(self._aliases(term)) > MAX_DEGREE:
+                raise _too_many_factors(self._label(term))
+
+    def _remove(self, terms: dict[Any, None], unwanted: Iterable[Any], is_outermost: bool) -> None:
+        """To remove a term that is not there is a slip of spelling, or an attempt to subtract."""
+        for term in unwanted:
+            if term in terms:
+                del terms[term]
+            elif not (aliases := self._aliases(term)):
+                if str(term) != "1" or not is_outermost:
+                    raise RegressError(
+                        "To remove the intercept, write 0 + or - 1 outside any brackets. To "
+                        "subtract a number, write I(x - 1)."
+                    )
+            elif not self.taken.issuperset(aliases):
+                raise RegressError(
+                    f"In a formula, - removes a term, but {self._label(term)} is not among those "
+                    "before it. Check its spelling, or for a difference write I(x - z)."
+                )
+
+    def _aliases(self, term: Any) -> list[str]:
+        return [factor.expr for factor in term.factors if factor.expr in self.factors]
+
+    def _label(self, term: Any) -> str:
+        return re.sub(r"_\d+", lambda match: self.factors[match[0]].label, str(term))
+
+
+def _too_many_factors(label: str) -> RegressError:
+    return RegressError(f"A term may cross {MAX_DEGREE} factors; {label} has more.")
 
 
 def _refuse_past_limit(terms: int) -> None:
@@ -211,7 +269,7 @@ def _refuse_double_roles(formula: Formula) -> None:
     for role, terms in roles.items():
         for term in terms:
             if len(term.factors) > MAX_DEGREE:
-                raise RegressError(f"A term may cross {MAX_DEGREE} factors; {term.label} has more.")
+                raise _too_many_factors(term.label)
             if (other := seen.setdefault(frozenset(term.names), role)) != role:
                 raise RegressError(
                     f"{term.label} is listed both as {other} and as {role}. Give it one role."

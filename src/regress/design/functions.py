@@ -20,6 +20,12 @@ class C:
     levels: Iterable[Any] | None = None
     spans_intercept: bool = True
 
+    def __post_init__(self) -> None:
+        if self.levels is not None:
+            object.__setattr__(self, "levels", levels := pd.Index(list(self.levels)))
+            if levels.has_duplicates or levels.hasnans:
+                raise ValueError("levels must name each level once, and no missing value")
+
 
 def hashed(data: pd.Series, levels: int, contrasts: Any = None, spans_intercept: bool = False) -> C:
     buckets = pd.Series(TRANSFORMS["hashed"](data, levels).__wrapped__, data.index, "Int64")

@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -26,31 +27,72 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
 
 # Functions and methods that turn a gap into an ordinary value without being asked to.
 FORGETFUL = frozenset(
-    "eq ne lt le gt ge between isin equal not_equal less less_equal greater greater_equal isclose "
-    "contains startswith endswith match fullmatch digitize astype logical_and logical_or "
-    "logical_not logical_xor is_month_end is_month_start".split()
+    "eq ne lt le gt ge between isin equal not_equal less less_equal greater "  # noqa: SIM905
+    "greater_equal isclose digitize astype logical_and logical_or logical_not logical_xor in1d "
+    "searchsorted signbit".split()
 )
-# Those whose business is gaps, or that only move values about.
-MINDFUL = frozenset("isna isnull notna notnull fillna ffill bfill shift sum mean any all".split())
+# Those whose business is gaps, that pass over them, or that only move values about.
+MINDFUL = frozenset(
+    "isna isnull notna notnull fillna ffill bfill shift sum mean any all median "  # noqa: SIM905
+    "std var min max count quantile nunique dropna groupby rolling expanding ewm".split()
+)
+_SORTS = {
+    "string": "text",
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "boolean"], "numbers"),
+    "date": "dates",
+}
 
 
 def is_column(value: Any, size: int) -> bool:
     is_array = isinstance(value, np.ndarray | pd.api.extensions.ExtensionArray | pd.DataFrame)
-    return is_array and value.shape[:1] == (size,)
+    return is_array and value.shape[:1] == (size,) and value.ndim <= 2
 
 
 def compare(op: ast.cmpop, left: Any, right: Any, size: int) -> Any:
-    sides = [left] if isinstance(op, ast.In | ast.NotIn) else [left, right]
-    columns = [side for side in sides if is_column(side, size)]
-    missing = [gaps(column) for column in columns]
-    if not any(isinstance(side, str) and not side for side in sides):
-        missing += [blanks(column) for column in columns if column.ndim == 1]
+    is_member = isinstance(op, ast.In | ast.NotIn)
+    if any(side is None or (isinstance(side, float) and np.isnan(side)) for side in (left, right)):
+        raise TypeError("a comparison with a missing value is missing. Use x.isna()")
+    if len(sorts := {_sort(left), _sort(right)} - {None}) > 1:
+        raise TypeError(f"it compares {' with '.join(sorted(map(str, sorts)))}. Convert one side")
+    missing = unknown([left, list(right) if is_member else right], size)
+    if is_member and isinstance(left, pd.arrays.DatetimeArray):  # pandas reads text only for ==
+        right = pd.array(list(right), left.dtype)
+    has_rows = is_column(left, size) or (is_column(right, size) and not is_member)
     left, right = (
         pd.Series(side) if isinstance(side, pd.api.extensions.ExtensionArray) else side
         for side in (left, right)
     )
     result = _COMPARISONS[type(op)](left, right)
-    return blank(result, np.logical_or.reduce(missing)) if missing else result
+    return blank(result, missing) if has_rows else result
+
+
+def unknown(operands: list[Any], size: int) -> Bools:
+    """The rows in which an operand is missing, or is empty text that no other operand asks for."""
+    columns = [x for x in operands if is_column(x, size)]
+    missing = [gaps(column) for column in columns]
+    constants = (item for x in operands for item in (x if isinstance(x, list | tuple) else [x]))
+    if not any(isinstance(item, str) and not item for item in constants):
+        missing += [blanks(column) for column in columns if column.ndim == 1]
+    return reduce(operator.or_, missing, np.zeros(size, bool))
+
+
+def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
+    """Python's floats, also in lists, to the precision of `dtype`."""
+    if isinstance(value, list | tuple | set):
+        return [rounded(item, dtype) for item in value]
+    return float(dtype.type(value)) if type(value) is float else value
+
+
+def _sort(value: Any) -> str | None:
+    """Text, numbers or dates, where all the values that are present are of one of those sorts."""
+    if isinstance(value, pd.Categorical):
+        value = value.categories
+    if not getattr(value, "ndim", 0):
+        value = np.fromiter(value if pd.api.types.is_list_like(value) else [value], object)
+    if value.ndim > 1 or (gaps(value[:100]).all() and gaps(value).all()):
+        return None
+    is_wrapped = isinstance(value, pd.arrays.NumpyExtensionArray) and value.dtype != "string"
+    return _SORTS.get(pd.api.types.infer_dtype(np.asarray(value) if is_wrapped else value))
 
 
 def blank(values: Any, rows: Bools) -> Any:
@@ -58,9 +100,9 @@ def blank(values: Any, rows: Bools) -> Any:
     values = unbox(values) if isinstance(values, pd.Series) else values
     if not rows.any():
         return values
-    if is_boolean(values):
+    if is_boolean(values) and values.ndim == 1:
         return pd.arrays.BooleanArray(decided(values), rows | gaps(values))
-    if is_numeric(values):
+    if is_numeric(values) or is_boolean(values):
         return np.where(rows, np.nan, values.T).T
     return (
         values.mask(np.broadcast_to(rows, values.T.shape).T)
@@ -71,15 +113,15 @@ def blank(values: Any, rows: Bools) -> Any:
 
 def decided(value: Any) -> Any:
     """With False for each missing truth value, for functions that cannot take one."""
-    if isinstance(value, list):
-        return [decided(item) for item in value]
+    if type(value) in (list, tuple):
+        return type(value)(map(decided, value))
     is_masked = isinstance(value, pd.arrays.BooleanArray)
     return value.to_numpy(bool, na_value=False) if is_masked else value
 
 
 def undecided(value: Any) -> Iterator[Bools]:
     """The rows in which a truth value, or any in a list of them, is missing."""
-    if isinstance(value, list):
+    if type(value) in (list, tuple):
         for item in value:
             yield from undecided(item)
     elif isinstance(value, pd.arrays.BooleanArray):

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import copy
 import importlib
 import sys
 from collections import ChainMap
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from regress.data.source import Source, unknown_column
+from regress.data.subset import kept
 from regress.design.factors import Factor
 from regress.design.functions import FUNCTIONS, SHIFTS
 from regress.errors import RegressError, suggest
@@ -33,7 +33,7 @@ class _Module:
 
 @dataclass(frozen=True)
 class Scope:
-    """A called name is a function and any other is first a column, so `C(C)` and `log(log)` work."""
+    """A called name is a function and any other is first a column: `C(C)` and `log(log)` work."""
 
     columns: Mapping[str, str]  # from the name in the formula to the name in the source
     variables: Mapping[str, tuple[str, ...]]  # the columns that each factor reads
@@ -58,7 +58,7 @@ class Scope:
             for path, is_called in _references(factor):
                 name, attribute = path[0], path[-1].partition(".")[2].partition(".")[0]
                 found = [] if is_called and len(path) == 1 else [p for p in path if p in source]
-                if found and not (name in ("np", "pd") and attribute):
+                if found and (path[-1] in source or not in_library(path[-1])):
                     columns[found[-1]] = found[-1]
                     read.append(found[-1])
                 elif _is_column(caller.get(name), source) and not is_called:
@@ -72,7 +72,8 @@ class Scope:
                 elif name in SHIFTS and is_called:
                     if time is None:
                         raise RegressError(
-                            f"{factor.label} follows the calendar, so it needs time=, and for a panel unit= too."
+                            f"{factor.label} follows the calendar, so it needs time=, and for a "
+                            "panel unit= too."
                         )
                     shifted.add(factor.label)
                 elif name not in FUNCTIONS and not hasattr(builtins, name):
@@ -108,6 +109,12 @@ def dotted(node: ast.AST) -> str | None:
         base = dotted(node.value)
         return base and f"{base}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else None
+
+
+def in_library(path: str | None) -> bool:
+    """`np.log` is numpy's, even beside a column named np."""
+    name, attribute, *_ = f"{path}.".split(".")
+    return name in ("np", "pd") and hasattr(FUNCTIONS[name], attribute)
 
 
 @lru_cache(maxsize=4096)
@@ -146,8 +153,4 @@ def _overrides(name: str, value: Any, is_called: bool) -> bool:
 
 
 def _kept(value: Any) -> Any:
-    """Safe from the caller's later edits."""
-    if isinstance(value, ModuleType):
-        return _Module(value.__name__)
-    is_mutable = isinstance(value, list | dict | set | np.ndarray | pd.Series | pd.DataFrame)
-    return copy.copy(value) if is_mutable else value
+    return _Module(value.__name__) if isinstance(value, ModuleType) else kept(value)

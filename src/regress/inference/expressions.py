@@ -10,10 +10,12 @@ from regress.inference.names import squeeze
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 200
+MAX_ITEMS = 10_000  # expressions, or restrictions
 
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.])")
+_NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.])")
 _SYMBOL = re.compile(r"\*\*|==?|[-+*/^(),]")
 _CALL = re.compile(r"(?:np\.)?([a-z][a-z0-9]*)\s*(?=\()")
+_TOO_DEEP = f"An expression may nest or chain {MAX_DEPTH} operations. Pass a matrix or a function."
 _SPELLINGS = {"=": "==", "^": "**"}
 
 
@@ -33,15 +35,17 @@ class Parsed:
         try:
             tree = ast.parse(" ".join(self._tokens()), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError) as error:
-            raise self.unreadable() from error
+            is_deep = not isinstance(error, SyntaxError) or "too many nested" in str(error)
+            raise RegressError(_TOO_DEEP) if is_deep else self.unreadable() from error
         self.items = tree.elts if isinstance(tree, ast.Tuple) else [tree]
         level: list[ast.AST] = [tree]
         for _ in range(MAX_DEPTH):
             level = [child for node in level for child in ast.iter_child_nodes(node)]
         if level:
-            raise RegressError(f"An expression may nest or chain {MAX_DEPTH} operations.")
+            raise RegressError(_TOO_DEEP)
         if not self.items:
             raise self.unreadable()
+        refuse_too_many(len(self.items))
 
     def place(self, node: ast.Name) -> int:
         if not node.id.startswith("_"):
@@ -67,7 +71,9 @@ class Parsed:
             number, symbol = _NUMBER.match(self.text, start), _SYMBOL.match(self.text, start)
             call = _CALL.match(self.text, start)
             if number and len(number[0]) >= length:
-                token, length = repr(min(float(number[0]), 1e308)), len(number[0])
+                token, length = repr(float(number[0])), len(number[0])
+                if token == "inf":
+                    raise RegressError(f"{number[0][:200]} is not among the finite numbers.")
             elif length:
                 token = f"_{place}"
             elif symbol:
@@ -96,6 +102,22 @@ class Parsed:
                 places = [
                     p for p in places if self.text[:stop].rstrip().endswith(self.names[p].strip())
                 ]
-            if places and (not quoted or self._squeezed[end] == "`"):
+            if not places or (quoted and self._squeezed[end] != "`"):
+                continue
+            if quoted or not self._is_sum(places[0], i, stop):
                 return places[0], length + 2 * quoted
         return -1, 0
+
+    def _is_sum(self, place: int, i: int, stop: int) -> bool:
+        """Beside columns `x` and `x-z`, 'x - z' is a difference. Only 'x-z' is that column."""
+        name = self.names[place]
+        heads = (squeeze(name[: sign.start()]) for sign in re.finditer(r"[-+*/^=,]", name))
+        is_respelt = self.text[self._spots[i] : stop] != name.strip()
+        return is_respelt and any(head in self._places for head in heads)
+
+
+def refuse_too_many(items: int) -> None:
+    if items > MAX_ITEMS:
+        raise RegressError(
+            f"At most {MAX_ITEMS:,} restrictions or expressions can be given at once."
+        )

@@ -7,9 +7,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from regress.errors import RegressError, listing
-from regress.inference.expressions import Parsed
+from regress.inference.expressions import Parsed, refuse_too_many
+from regress.inference.names import Names
 from regress.numerics import Floats
 
 
@@ -52,7 +54,7 @@ class Restrictions:
 def in_words(weights: Floats, names: Sequence[str], digits: int = 6) -> str:
     """'x - 2 * z'. An empty name stands for the number 1."""
     words = ""
-    for j in np.flatnonzero(weights):
+    for j in np.flatnonzero(weights).tolist():
         size = f"{abs(weights[j]):.{digits}g}"
         product = (
             names[j] if size == "1" and names[j] else f"{size} * {names[j]}".removesuffix(" * ")
@@ -65,7 +67,7 @@ def _from_matrix(given: Any, names: Sequence[str]) -> Floats:
     try:
         is_pair = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 0
         matrix, values = given if is_pair else (given, 0)
-        matrix = np.atleast_2d(np.array(matrix, dtype=float))
+        matrix = np.atleast_2d(np.array(_in_order(matrix, names), dtype=float))
         values = np.broadcast_to(np.array(values, dtype=float).ravel(), len(matrix))
     except (TypeError, ValueError) as error:
         raise RegressError(
@@ -75,20 +77,31 @@ def _from_matrix(given: Any, names: Sequence[str]) -> Floats:
         raise RegressError(
             f"R has shape {matrix.shape}, but needs {len(names)} columns: {listing(names, 12)}."
         )
+    refuse_too_many(len(matrix))
     return np.column_stack([matrix, values])
+
+
+def _in_order(matrix: Any, names: Sequence[str]) -> Any:
+    """Weights that are labelled with the coefficients' names go by those, not by position."""
+    if isinstance(matrix, pd.Series | pd.DataFrame) and len(matrix.axes[-1]) == len(names):
+        places = Names.of(names).get_indexer(matrix.axes[-1])
+        if sorted(places) == list(range(len(names))):
+            return matrix.to_numpy()[..., np.argsort(places)]
+    return matrix
 
 
 def _from_text(text: str, names: Sequence[str], terms: Mapping[str, Sequence[int]]) -> Floats:
     known = set(names)
     groups = {term: places for term, places in terms.items() if term not in known}
     parsed, size = Parsed(text, [*names, *groups]), len(names)
-    rows = []
+    rows: list[Floats] = []
     for item in parsed.items:
         sides = (
             [item.left, *item.comparators]
             if isinstance(item, ast.Compare)
             else [item, ast.Constant(0.0)]
         )
+        refuse_too_many(len(rows) + len(sides) - 1)
         with np.errstate(all="ignore"):
             forms = [_linear(side, parsed) for side in sides]
             # In `x = z = 0`, each side is compared with the last, which is how it is read.
@@ -105,18 +118,18 @@ def _from_text(text: str, names: Sequence[str], terms: Mapping[str, Sequence[int
                     f"{parsed.names[size + whole[0]]} stands for several coefficients, so it can "
                     "only be set equal to a number. Name single coefficients instead."
                 )
-            if not len(whole):
+            if len(whole):
+                places, weight = groups[parsed.names[size + whole[0]]], form[size + whole[0]]
+                refuse_too_many(len(rows) + len(places))
+                rows += [np.append((np.arange(size) == j) * weight, -form[-1]) for j in places]
+            else:
                 rows.append(np.append(own, -form[-1]))
-            for place in groups[parsed.names[size + whole[0]]] if len(whole) else ():
-                rows.append(
-                    np.append((np.arange(size) == place) * form[size + whole[0]], -form[-1])
-                )
     return np.array(rows)
 
 
 def _linear(node: ast.expr, parsed: Parsed) -> Floats:
     """A weight for each name, and then a constant."""
-    form = np.zeros(len(parsed.names) + 1)
+    form: Floats = np.zeros(len(parsed.names) + 1)
     match node:
         case ast.Name():
             form[parsed.place(node)] = 1
