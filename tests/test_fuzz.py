@@ -5,7 +5,7 @@ import os
 import random
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations, product
+from itertools import combinations, compress, product
 
 import numpy as np
 import pytest
@@ -82,6 +82,8 @@ def a_model(rng):
     resid, n = span.residual(y), weights.sum() if weight_type == "frequency" else used.sum()
     fitted, spread = (y - resid).astype(float), float(np.ptp(y[used]))
     noise = 1e-8 * max(spread, np.abs(resid[used]).max()) + 1e-14 * float(np.abs(y).max())
+    if effects:  # they are removed in float64, which costs digits of a column that they nearly span
+        noise += 1e-15 * spread / span.closest
     assert (fit.nobs, fit.df_resid) == (n, n - len(span.basis)), formula
     close(fit.resid, resid[used], 0, float(noise))
 
@@ -96,7 +98,11 @@ def a_model(rng):
             close(fit.params.iloc[j], span.dot(own, y) / norm, 1e-9, 1e-7 * error)
 
     order = rng.sample(range(len(rows)), len(rows))
-    order = np.array([i for i in order if used[i] or span.estimable[i]])
+    known = span.estimable
+    for code in (code for code in codes if code.is_label):  # a level with no rows predicts NaN
+        labels = [code.value(row) for row in rows]
+        known &= [label in set(compress(labels, used)) for label in labels]
+    order = np.array([i for i in order if known[i]])
     predicted = fit.predict(world.frame[valid].iloc[order])
     reach = np.where(used, 1, 1e3)[order]  # other rows may lie far out
     assert (np.abs(predicted - fitted[order]) <= reach * noise + 1e-9 * abs(fitted[order])).all()

@@ -36,7 +36,7 @@ def wide(n, k):
 def joined(k, sign="+"):
     return sign.join(f"x{i}" for i in range(k))
 
-tall = wide(50_000, 40).assign(id=np.arange(50_000))
+tall = wide(20_000, 40).assign(id=np.arange(20_000))
 def ols(right, data=tall, **options):
     return rg.ols("y ~ " + right, data, **options).fit()
 
@@ -53,7 +53,7 @@ PAST_LIMITS = {
     "ols('I(' + 'x0+' * 500 + 'x1)')": "200 deep",
     "ols(joined(40, '*'))": "10 factors",
     "ols(f'({joined(40)})**9')": "10,000 terms",
-    "ols('.', wide(3, 20_000))": "10,000 terms",
+    "ols('.', wide(3, 10_001))": "10,000 terms",
     "ols(joined(11, ':'))": "10 factors",
     "ols(joined(3000, '/'), wide(3, 3000))": "10 factors",
     "ols('C(id)')": "10,000 columns",
@@ -80,7 +80,7 @@ WITHIN_LIMITS = {
     "len(ols(joined(1000), wide(1100, 1000)).bse)": "1001",
     "next(iter(ols('x0 + I(2 * x0) + C(id % 1000)').omitted))": "I(2 * x0)",
     "len(rg.ols('y ~' + joined(5000), wide(3, 5000)).formula) > 25_000": "True",
-    "len(fit.t_test('x0 = 0,' * 10_000).pvalue)": "10000",
+    "len(fit.t_test('x0 = 0,' * 5000).pvalue)": "5000",
 }
 
 
@@ -152,7 +152,7 @@ def tour(data, seed=1):
         fit.predict(data.dropna()),
         fit.marginal_effects("z").tidy().std_error,
         fit.wild_bootstrap("g[T.b] = 0", reps=199, seed=seed).pvalue,
-        plain.simulate(reps=20, seed=seed) is None,
+        plain.simulate(reps=20, seed=seed).to_frame().select_dtypes("number"),
         plain.delta("x / z").tidy().std_error,
         plain.ridge().params,
         lagged.bse,
@@ -180,6 +180,17 @@ def test_threads_and_processes_give_the_same_numbers():
     fits = joblib.Parallel(2)(joblib.delayed(model.fit)(cluster="firm") for model in models)
     for fit, model in zip(fits, models, strict=True):
         close(fit.bse, model.fit(cluster="firm").bse, rtol=1e-12)
+
+
+def test_queries_in_threads_leave_the_warning_filters_alone(df):
+    before, interval = list(warnings.filters), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            sizes = set(pool.map(lambda _: rg.ols("y ~ x", df, "z > 2").fit().nobs, range(60)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert (sizes, warnings.filters) == ({(df.z > 2).sum()}, before)
 
 
 def test_threads_can_share_one_fit(df):

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,9 @@ from regress.data.columns import is_boolean, unbox
 from regress.data.source import Frame, Source
 from regress.errors import RegressError
 from regress.numerics import Bools
+
+# pandas sets warning filters during a query, and overlapping threads would leave them set.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,13 @@ class Subset:
                 {name: _widened(frame.columns[name]) for name in self.columns}, frame.index
             )
             try:
-                chosen = columns.to_pandas().eval(
-                    self.query,
-                    engine="python",
-                    local_dict=dict(self.variables or {}),
-                    global_dict={},
-                )
+                with _ONE_AT_A_TIME:
+                    chosen = columns.to_pandas().eval(
+                        self.query,
+                        engine="python",
+                        local_dict=dict(self.variables or {}),
+                        global_dict={},
+                    )
             except Exception as error:
                 raise RegressError(
                     f"Cannot evaluate subset={self.query!r}: {error}. It should be a pandas query "

@@ -281,7 +281,8 @@ class Interpreter:
             self.frame.derived[key] = Timeline.of(self.frame, *key[:2], clock=key[2])
         timeline = self.frame.derived[key]
         self.memory[CLOCK] = timeline.clock
-        earlier = pd.api.extensions.take(values, timeline.earlier(int(periods)), allow_fill=True)
+        take = pd.api.extensions.take if isinstance(values, np.ndarray) else type(values).take
+        earlier = take(values, timeline.earlier(int(periods)), allow_fill=True)
         earlier = self._unboxed(pd.Series(earlier, self.frame.index, copy=False))
         return self.operate(ast.Sub(), values, earlier) if difference else earlier
 

@@ -1,5 +1,6 @@
 """`center`, `poly` and splines, which learn from the finite rows of the subset."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,6 @@ from regress.design.logic import is_column
 from regress.numerics import Bools
 
 MAX_BASIS = 1_000  # columns of one spline
-_SIZES = {"poly": ["degree"], "basis_spline": ["df", "knots", "degree"], "cubic_spline": ["df"]}
 
 
 def transform(
@@ -74,8 +74,7 @@ def _within_bounds(values: Any, state: dict[str, Any]) -> Any:
 
 
 def _refuse_too_wide(function: Any, rest: list[Any], keywords: dict[str, Any]) -> None:
-    names = _SIZES.get(getattr(function, "__name__", "cubic_spline"), [])
-    given = dict(zip(names, rest, strict=False)) | keywords
+    given = inspect.signature(function).bind_partial(None, *rest).arguments | keywords
     if (given.get("degree") or 0) > MAX_POWER:
         raise ValueError(f"the degree may be at most {MAX_POWER}")
     if max(given.get("df") or 0, np.size(given.get("knots", 0))) > MAX_BASIS:
