@@ -109,10 +109,10 @@ def refuse_disguised_numbers(levels: pd.Index, name: str, as_labels: bool = True
     texts = [str(level) for level in levels[:: max(1, len(levels) // 500)]]
     found = [text for text in texts if _NUMBER.fullmatch(text.strip())]
     if len(found) > sum(not _GAP.fullmatch(text.strip()) for text in texts) / 2:
-        odd = [text for text in texts if not re.fullmatch(r"-?\d+(\.\d+)?", text)]
+        odd = [str(level) for level in levels[pd.to_numeric(levels, errors="coerce").isna()][:3]]
         raise RegressError(
             f"{name} is text that looks like numbers: "
-            f"{listing(map(repr, list(dict.fromkeys(odd[:3] + found))[:5]))}. Convert it with "
+            f"{listing(map(repr, list(dict.fromkeys(odd + found))[:5]))}. Convert it with "
             f"pd.to_numeric, or read it with thousands=, decimal= and na_values={labels}."
         )
 
@@ -123,9 +123,9 @@ def warn_of_lookalikes(levels: pd.Index, name: str) -> None:
         return
     spellings = defaultdict(list)
     for level in levels.tolist():
-        spellings[str(level).strip().casefold()].append(repr(level))
+        spellings[" ".join(str(level).split()).casefold()].append(repr(level))
     if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
         warn(
-            f"{name} has levels that differ only in case or outer spaces: {listing(alike)}. "
+            f"{name} has levels that differ only in case or spacing: {listing(alike)}. "
             "They count as different; merge them with .str.strip().str.lower()."
         )

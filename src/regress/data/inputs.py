@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from regress.data.arrow import ArrowSource
-from regress.data.source import Frame, Source
+from regress.data.source import COPY, Frame, Source
 from regress.errors import RegressError, require
 
 
@@ -22,7 +22,7 @@ def open_source(data: Any) -> Source:
         except ValueError as error:
             raise RegressError(f"These columns do not make a frame: {error}.") from error
     if isinstance(data, pd.DataFrame):
-        return Source(Frame({}, data.index), data.copy(deep=False))
+        return Source(Frame({}, data.index), data.copy(deep=COPY))
     if hasattr(data, "__dask_graph__") and hasattr(data, "columns"):
         return require("regress.data.partitioned", "dask").DaskSource.open(data)
     if source := ArrowSource.open(data):

@@ -102,7 +102,10 @@ class Labels:
 
     def _present(self) -> Bools:
         present = np.zeros(len(self.levels) + 1, bool)
-        present[self.codes] = True
+        glance = 30 * len(present)  # enough, unless some level is rare or the rows are sorted
+        present[self.codes[:glance]] = True
+        if not present[:-1].all():
+            present[self.codes[glance:]] = True
         return present[:-1]
 
 

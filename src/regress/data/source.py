@@ -13,8 +13,8 @@ from regress.data.parts import Parts
 from regress.errors import RegressError, suggest
 from regress.numerics import Ints
 
-# With copy-on-write, a Series that we keep is safe from the user's later edits.
-_COPY = int(pd.__version__.split(".")[0]) < 3
+# Only with pandas 3's copy-on-write is a frame that we keep safe from the user's later edits.
+COPY = int(pd.__version__.split(".")[0]) < 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Source:
-    """A pandas frame. Columns are copied in, as far as needed, when a model first names them."""
+    """A pandas frame. A column is held from when a model first names it."""
 
     held: Frame
     data: Any = None  # for columns named later, as by `with_cov`; never pickled
@@ -107,7 +107,7 @@ class Source:
         column = self.data[self._keys[name]]
         if isinstance(column, pd.DataFrame):
             raise RegressError(f"The data have several columns named {name!r}. Rename them.")
-        return column.copy() if _COPY else column
+        return column
 
     def _align(self, role: str, column: Any) -> pd.Series:
         index = self.held.index
@@ -120,7 +120,7 @@ class Source:
             values = column if pd.api.types.is_array_like(column) else list(column)
             return pd.Series(values, copy=True).set_axis(index)
         if column.index.equals(index):
-            return column.copy(deep=_COPY)
+            return column.copy(deep=COPY)
         if column.index.is_unique and column.index.nlevels == index.nlevels:
             found = index.isin(column.index)
             # A shorter Series may leave out rows; unmatched labels on both sides are a slip.

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from formulaic.materializers import FormulaMaterializer
-from formulaic.materializers.types import EvaluatedFactor, FactorValues
-from formulaic.parser.types import Factor as StockFactor
 
 from regress.data.rows import Rows
 from regress.design.contrasts import Coding
@@ -29,23 +26,40 @@ def arrange(
     full: frozenset[str],
 ) -> list[tuple[Term, list[Scoped]]]:
     """Order and code `terms`, given those `before`. Factors in `full` keep all their levels."""
-    spanned: set[object] = set()
+    spanned: set[frozenset[tuple[str, bool]]] = set()
     arranged = []
     for term in before + _ordered(terms, categorical):
-        factors = [
-            EvaluatedFactor(
-                StockFactor(name), FactorValues(None, spans_intercept=name in categorical - full)
-            )
-            for name in term.names
-        ]
-        span = FormulaMaterializer._get_scoped_terms_spanned_by_evaled_factors(factors)
-        new = [scoped for scoped in span if scoped not in spanned]
-        spanned.update(new)
-        products = FormulaMaterializer._simplify_scoped_terms(new)
-        arranged.append(
-            (term, [tuple((f.factor.expr, f.reduced) for f in p.factors) for p in products])
-        )
+        new = [p for p in _spanned(term.names, categorical - full) if frozenset(p) not in spanned]
+        spanned.update(map(frozenset, new))
+        arranged.append((term, _merged(new)))
     return arranged[len(before) :]
+
+
+def _spanned(names: Sequence[str], spanning: frozenset[str]) -> list[Scoped]:
+    """A categorical spans the constant and its own contrasts, so a term spans their products."""
+    choices: list[list[Scoped]] = [
+        [((name, True),), ()] if name in spanning else [((name, False),)] for name in names
+    ]
+    return [sum(choice, ()) for choice in itertools.product(*choices)]
+
+
+def _merged(products: list[Scoped]) -> list[Scoped]:
+    """A product, and the same times a factor's contrasts, are that product times all its levels.
+
+    This is formulaic's rule, whose own search takes minutes for a term of ten factors.
+    """
+    kept: dict[frozenset[tuple[str, bool]], tuple[int, Scoped]] = {}
+    for place, product in enumerate(sorted(products, key=len)):
+        while smaller := [
+            (kept[rest][0], rest, name)
+            for name, reduced in product
+            if reduced and (rest := frozenset(product) - {(name, reduced)}) in kept
+        ]:
+            _, rest, whole = min(smaller)
+            del kept[rest]
+            product = tuple((name, reduced and name != whole) for name, reduced in product)
+        kept[frozenset(product)] = place, product
+    return [product for _, product in kept.values()]
 
 
 def _ordered(terms: tuple[Term, ...], categorical: frozenset[str]) -> tuple[Term, ...]:

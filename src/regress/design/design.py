@@ -1,6 +1,7 @@
 """The recipe from evaluated rows to blocks of the design matrix."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -184,8 +185,6 @@ def _code(name: str, kind: Kind, levels: pd.Index, reduced: bool) -> Coding:
 def _refuse_too_wide(term: Term, width: int, levels: Mapping[str, pd.Index]) -> None:
     cells = math.prod(max(len(levels[name]) - 1, 1) for name in term.names if name in levels)
     if width + cells > MAX_COLUMNS + 1:
-        absorbed = ":".join(
-            n.removeprefix("C(").removesuffix(")") for n in term.names if n in levels
-        )
+        absorbed = ":".join(re.sub(r"^C\((.*)\)$", r"\1", n) for n in term.names if n in levels)
         advice = f" Absorb it instead: 'y ~ x | {absorbed}'." if absorbed else ""
         raise RegressError(f"{term.label} takes the model past {MAX_COLUMNS:,} columns.{advice}")

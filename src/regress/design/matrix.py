@@ -45,7 +45,7 @@ class Matrix:
             for grouping, table in zip(self.sample.effects, self.effects, strict=False):
                 codes = rows.codes(grouping, span)
                 for column, effect in zip(block.dense.T[1:], table[1:], strict=True):
-                    column -= effect.take(codes)
+                    column -= effect.take(codes, mode="clip")  # which skips a check of bounds
             yield span, block
 
     def total(self, function: Callable[[Rows, slice, Block], Any]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import gaps, is_numeric, numbers_in, refuse_disguised_numbers, unbox
-from regress.data.labels import Labels
+from regress.data.labels import Labels, find
 from regress.data.source import Frame
 from regress.design.factors import Factor
 from regress.design.functions import C
@@ -192,19 +192,20 @@ def of_labels(labels: Labels, kind: Kind) -> Variable:
 
 
 def _variable(value: Any, name: str, size: int) -> Variable:
-    if isinstance(value, C):
-        labels = Labels.of(value.data)
-        if value.levels is not None:
-            levels = pd.Index(list(value.levels))
-            if strays := [level for level in labels.occurring() if level not in set(levels)]:
-                raise RegressError(f"{name} has values outside its levels: {listing(strays)}.")
-            labels = Labels(labels.recode(levels).codes, levels, in_order=True)
-        return of_labels(labels, Kind(True, (), value.contrasts, value.spans_intercept, True))
-    if not is_column(value, size):
+    if len(value.data) != size if isinstance(value, C) else not is_column(value, size):
         raise RegressError(
             f"{name} must give a value for each of the {size:,} rows. Use the data's own columns "
             "in it, by name."
         )
+    if isinstance(value, C):
+        labels = Labels.of(value.data)
+        if value.levels is not None:
+            levels = pd.Index(list(value.levels))
+            present = labels.occurring()
+            if len(strays := present[find(levels, present) < 0]):
+                raise RegressError(f"{name} has values outside its levels: {listing(strays)}.")
+            labels = Labels(labels.recode(levels).codes, levels, in_order=True)
+        return of_labels(labels, Kind(True, (), value.contrasts, value.spans_intercept, True))
     if value.ndim == 2:
         names = getattr(value, "columns", range(value.shape[1]))
         kind = Kind(suffixes=tuple(f"[{column}]" for column in names))

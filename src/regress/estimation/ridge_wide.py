@@ -44,7 +44,7 @@ class Wide(Spectrum):
         nobs = round(weight) if sample.repeats_rows else len(weights)
         means = np.zeros(design.width)
         for _ in range(2 * centred):  # the second removes the rounding of the first
-            offsets = columns @ weights / weight
+            offsets = np.einsum("ji,i", columns, weights) / weight  # BLAS would wake its threads
             columns -= offsets[:, None]
             means += offsets
         lengths = np.sqrt(np.einsum("ji,ji,i->j", columns, columns, weights))

@@ -1,6 +1,7 @@
 """Named estimates with their joint covariance: coefficients, contrasts, effects, pooled results."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -136,16 +137,14 @@ class Estimates(Tabular):
         matrix, targets = restrictions.matrix[rows], restrictions.values[rows]
         # Restrictions on `year` and `year**2` are almost parallel. These say the same, and are not.
         triangle = np.linalg.qr(self.combine(matrix)[1].T, mode="r")
-        inverse = linalg.lapack.dtrtri(triangle)[0].T
+        inverse = np.linalg.inv(triangle).T
         values, gradient = self.combine(inverse @ matrix)
         distances, roots = values - inverse @ targets, self.variance.joint_roots(gradient)
         if not np.isfinite(roots).all():
             raise self._untestable(len(rows))
-        vectors, spreads, _ = np.linalg.svd(roots, full_matrices=False)
-        if roots.any() and (spreads > NEGLIGIBLE * self.variance.sigma).sum() < len(rows):
+        wald = _squared_length(distances, roots, NEGLIGIBLE * self.variance.sigma)
+        if wald is None:
             raise self._untestable(len(rows))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            wald = float(((distances @ vectors / spreads) ** 2).sum()) if roots.any() else np.inf
         note = f"Covariance: {self.variance.label}."
         if not (self.variance.use_t if use_f is None else use_f):
             return Test.chi2("Wald test", str(restrictions), wald, len(rows), note)
@@ -206,6 +205,9 @@ class Estimates(Tabular):
         directions = self.directions(restrictions.matrix)
         if not np.isfinite(directions).all() or not directions.any():
             raise self._untestable(len(directions))
+        involved = directions != 0
+        if (involved.sum(axis=1) == 1).all() and (involved.sum(axis=0) <= 1).all():  # one each
+            return np.arange(len(directions))
         lengths = np.linalg.norm(directions, axis=1)
         lengths[lengths == 0] = 1
         triangle, order = linalg.qr(directions.T / lengths, mode="r", pivoting=True)
@@ -227,3 +229,17 @@ class Estimates(Tabular):
             f"{restrictions} restrictions. Test fewer at once, or use more clusters or another "
             "covariance."
         )
+
+
+def _squared_length(distances: Floats, roots: Floats, floor: float) -> float | None:
+    """d'V⁻¹d for V = roots roots'; None if some direction's spread is no more than the `floor`."""
+    if not roots.any():
+        return np.inf
+    with suppress(np.linalg.LinAlgError):  # far quicker, where V is nowhere near singular
+        inverse = np.linalg.inv(np.linalg.cholesky(roots @ roots.T))
+        if np.linalg.norm(inverse) * max(floor, 1e-2 * np.abs(roots).max() / len(roots) ** 0.5) < 1:
+            return float(((inverse @ distances) ** 2).sum())
+    vectors, spreads, _ = np.linalg.svd(roots, full_matrices=False)
+    if (spreads > floor).sum() < len(roots):
+        return None
+    return float(((distances @ vectors / spreads) ** 2).sum())

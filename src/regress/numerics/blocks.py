@@ -14,8 +14,23 @@ def spans(size: int, width: int, groups: int = 0) -> Iterator[slice]:
     Tables of many `groups` fall out of cache between runs, so then the runs are longer.
     """
     step = max(120_000 // max(width, 4), min(500_000 // max(width, 1), 8000), 2000)
-    step = max(step, min(2 * groups, 3_000_000 // max(width, 1)))
+    if groups * width > 500_000:
+        step = max(step, min(2 * groups, 3_000_000 // width))
     return (slice(start, min(start + step, size)) for start in range(0, size, step))
+
+
+def tiled(small: Floats, long: Floats) -> Floats:
+    """`small @ long`, in pieces too slight for BLAS to share among threads.
+
+    Threads gain nothing on so thin a product, and stall for milliseconds when a core is busy.
+    """
+    step = 250_000 // max(small.size, 1)
+    if not 128 <= step < long.shape[1]:
+        return small @ long
+    product = np.empty((*small.shape[:-1], long.shape[1]))
+    for start in range(0, long.shape[1], step):
+        np.matmul(small, long[:, start : start + step], product[..., start : start + step])
+    return product
 
 
 @dataclass(frozen=True)
@@ -54,7 +69,7 @@ class Block:
 
     def __matmul__(self, matrix: Floats) -> Floats:
         """The product with a vector or a matrix, column-major."""
-        product = matrix[self.at].T @ self.dense.T
+        product = tiled(matrix[self.at].T, self.dense.T)
         if self.dummies:
             padded = np.concatenate([matrix, np.zeros_like(matrix[:1])])
             for part in self.dummies:

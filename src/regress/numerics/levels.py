@@ -15,9 +15,9 @@ def singletons(codes: Sequence[Ints], sizes: Sequence[int], counts: Floats | Non
     A row that stands for several observations, by `counts`, is never alone.
     """
     gone = np.zeros(len(codes[0]), dtype=bool)
-    tallies = [np.bincount(code, minlength=size) for code, size in zip(codes, sizes, strict=True)]
-    if not any((tally == 1).any() for tally in tallies):
+    if not any(map(_has_single_rows, codes, sizes)):
         return gone
+    tallies = [np.bincount(code, minlength=size) for code, size in zip(codes, sizes, strict=True)]
 
     # The sum of a level's row numbers names its last row, so no round has to search for it.
     row_sums = [np.zeros(size, dtype=np.intp) for size in sizes]
@@ -36,6 +36,12 @@ def singletons(codes: Sequence[Ints], sizes: Sequence[int], counts: Floats | Non
             np.subtract.at(row_sum, levels, rows)
             alone.append(row_sum[levels[tally[levels] == 1]])
     return gone
+
+
+def _has_single_rows(code: Ints, size: int) -> bool:
+    if size * 100 < len(code) and np.bincount(code[: size * 30], minlength=size).min() > 1:
+        return False
+    return bool((np.bincount(code, minlength=size) == 1).any())
 
 
 def nested(inner: Ints, size: int, outer: Ints) -> bool:
