@@ -217,7 +217,7 @@ def test_a_cluster_survives_losing_a_worker(data, tmp_path):
         "n_workers": 2,
         "threads_per_worker": 1,
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
     }
     with LocalCluster(processes=True, silence_logs=50, **options) as cluster, Client(cluster):
         frame = dd.read_parquet(tmp_path / "data.parquet", split_row_groups=True)

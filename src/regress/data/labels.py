@@ -1,5 +1,6 @@
 """Labels of any type as integer codes."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,9 @@ import pandas as pd
 from regress.data.columns import blanks, is_boolean, unbox
 from regress.errors import RegressError
 from regress.numerics import Bools, Ints
+
+# An index builds its table on first use, and a second thread can find it half built.
+_LOOKUP = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,8 @@ def find(levels: pd.Index, labels: pd.Index) -> Ints:
     if (levels.dtype.kind == "b") != (labels.dtype.kind == "b"):
         places = {level: place for place, level in enumerate(levels)}
         return np.array([places.get(label, -1) for label in labels], np.intp)
-    return levels.get_indexer(labels)
+    with _LOOKUP:
+        return levels.get_indexer(labels)
 
 
 def in_order(levels: pd.Index) -> pd.Index:
