@@ -1,4 +1,4 @@
-"""Time regress beside its peers: `python -m benchmarks [name filter] [--scale F]`.
+"""Time regress beside its peers: `python -m benchmarks [names] [--rows N]`.
 
 Any module here that has a list named `JOBS` is run. `core.py` is the pattern to follow.
 """

@@ -77,19 +77,19 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
-def find_jobs(text: str) -> list[Job]:
+def find_jobs(texts: list[str]) -> list[Job]:
     modules = [name for _, name, _ in pkgutil.iter_modules(benchmarks.__path__) if name[0] != "_"]
     return [
         job
         for module in modules
         for job in getattr(importlib.import_module(f"benchmarks.{module}"), "JOBS", ())
-        if text.casefold() in f"{module} {job.name}".casefold()
+        if any(text.casefold() in f"{module} {job.name}".casefold() for text in texts or [""])
     ]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="part of a job's or a module's name")
+    parser.add_argument("filter", nargs="*", help="parts of jobs' or modules' names")
     parser.add_argument("--rows", type=int, help="run each job on this many rows, against 2×")
     options = parser.parse_args()
     jobs = find_jobs(options.filter)
@@ -99,7 +99,7 @@ def main() -> int:
     for job in jobs:
         if options.rows is None:
             report.run(job, job.rows)
-        elif job.peers:
+        elif job.peers and not job.is_one_size:
             report.run(replace(job, target=min(job.target or 2, 2), memory=None), options.rows)
     print(report.to_markdown(f"Every job on {options.rows:,} rows" if options.rows else ""))
     return bool(report.disagreements)

@@ -48,7 +48,16 @@ def ridge_job(name, data, rows, rule):
 
     # The two choose different penalties, so their coefficients are not compared here.
     peers = {"scikit-learn": with_scikit_learn}
-    return Job(f"{name}, ridge by {rule}", data, rows, with_regress, peers, 2, tolerance=None)
+    return Job(
+        f"{name}, ridge by {rule}",
+        data,
+        rows,
+        with_regress,
+        peers,
+        2,
+        None,
+        is_one_size=rows < 10_000,
+    )
 
 
 JOBS = [
@@ -81,6 +90,7 @@ JOBS = [
         ridge_job(name, data, rows, rule)
         for name, data, rows in [
             ("200k × 30", lambda rows: correlated(rows, 30), 200_000),
+            ("60k × 240", lambda rows: correlated(rows, 240), 60_000),
             ("500 × 2,000", lambda rows: correlated(rows, 4 * rows), 500),
             ("2,000 × 3,000", lambda rows: correlated(rows, 3 * rows // 2), 2_000),
         ]

@@ -67,6 +67,7 @@ class Job:
         target: The fastest peer's time over that of regress, at least.
         tolerance: The largest relative difference in any number; None compares nothing.
         memory: The peak allocation of regress over the size of the input frame, at most.
+        is_one_size: Whether `--rows` should skip it: its data are fixed, or grow as rows squared.
     """
 
     name: str
@@ -77,6 +78,7 @@ class Job:
     target: float | None = None
     tolerance: float | None = 1e-8
     memory: float | None = None
+    is_one_size: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The fit on frames as people really have them, and what follows it."""
 
+import os
 import subprocess
 import sys
 from functools import partial
@@ -53,8 +54,12 @@ def against_pandas(rows: int):
 
 
 def in_new_process(code: str):
+    # An installed package has its bytecode, so a checkout must be allowed to write its own.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+
     def run(_):
-        subprocess.run([sys.executable, "-c", code], check=True, stdout=subprocess.DEVNULL)
+        command = [sys.executable, "-c", code]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
 
     return run
 
@@ -117,6 +122,7 @@ JOBS = [
         in_new_process(SCRIPT.format(module="regress")),
         {"statsmodels": in_new_process(SCRIPT.format(module="statsmodels.formula.api"))},
         target=1.5,
+        is_one_size=True,
         tolerance=None,
     ),
     following(

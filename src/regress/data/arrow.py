@@ -14,7 +14,7 @@ from regress.errors import RegressError, require
 
 @dataclass(frozen=True)
 class ArrowSource(Source):
-    """These frames cannot be edited in place, so their memory is shared."""
+    """Arrow columns cannot be edited in place, so their memory is shared."""
 
     @classmethod
     def open(cls, data: Any) -> "ArrowSource | None":

@@ -30,7 +30,9 @@ def unbox(series: pd.Series) -> Any:
     if isinstance(dtype, pd.SparseDtype):
         return unbox(series.sparse.to_dense())
     if str(dtype).startswith("dictionary"):
-        values = series.array.__arrow_array__().to_pandas().array
+        array = series.array.__arrow_array__().unify_dictionaries().combine_chunks()
+        codes = array.indices.cast("int64").fill_null(-1).to_numpy()  # polars' are unsigned
+        values = pd.Categorical.from_codes(codes, array.dictionary.to_pandas(), array.type.ordered)
         return values if values.ordered else values.set_categories(values.categories.sort_values())
     kind = _kind_of_objects(series) if dtype.kind == "O" else dtype.kind
     if kind == "b":
