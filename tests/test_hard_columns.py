@@ -181,3 +181,16 @@ def test_too_many_levels():
     data = make_data(100_000).assign(id=np.arange(100_000) // 2)
     with refused("| id"):
         rg.ols("y ~ x + C(id)", data).fit()
+
+
+def test_labels_that_differ_in_a_no_break_space(df):
+    df["g"] = df.g.map({"a": "New York", "b": "New\xa0York", "c": "Ohio"})
+    with warned("'New York'", "spacing"):
+        rg.ols("y ~ g", df).fit()
+
+
+def test_one_bad_cell_among_many_numbers_is_shown():
+    text = [str(i / 8) for i in range(20_000)]
+    text[12_345] = "about 3"
+    with refused("'about 3'"):
+        rg.ols("y ~ x", {"x": text, "y": np.arange(20_000) % 7}).fit()

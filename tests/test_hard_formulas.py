@@ -139,3 +139,16 @@ def test_spacing_in_a_name_does_not_matter(fit):
     assert fit.params.index[-1] == "I(x ** 2)"
     for values in (fit.params, fit.bse, fit.tvalues, fit.pvalues):
         assert values["I(x**2)"] == values["I( x **2 )"] == values.iloc[-1]
+
+
+def test_a_term_of_ten_categoricals_gives_the_cell_means():
+    cells = np.tile(np.arange(1024), 2)
+    data = {f"b{j}": cells >> j & 1 == 1 for j in range(10)}
+    y = np.random.default_rng(0).normal(size=2048)
+    fit = rg.ols("y ~ 0 + " + ":".join(data), {**data, "y": y}).fit()
+    close(fit.params, (y[:1024] + y[1024:]) / 2)
+
+
+def test_an_absorbed_expression_of_the_wrong_length(df):
+    with refused("each of the 60 rows"):
+        rg.ols("y ~ x | firm + b:z[:5]", df).fit()

@@ -219,3 +219,12 @@ def test_instruments_use_the_indicators_as_controls(gappy):
     regressors, instruments = (sm.add_constant(data[["x", "mx", last]]) for last in "dw")
     expected = np.linalg.solve(instruments.T @ regressors, instruments.T @ data.y)
     close(fit.params[["Intercept", "x", "x_missing", "d"]], expected)
+
+
+def test_gaps_that_a_level_marks_must_come_together_in_new_data(df):
+    data = blank(blank(df, "x", range(8)), "g", range(8))
+    fit = rg.ols("y ~ x + g", data, missing="indicator").fit()
+    new = pd.DataFrame({"x": [np.nan, np.nan, 1.0], "g": [None, "a", None]})
+    predicted = fit.predict(new)
+    close(predicted[0], df.y[:8].mean())
+    assert predicted[1:].isna().all()

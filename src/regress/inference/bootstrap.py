@@ -7,7 +7,6 @@ MacKinnon, Nielsen and Webb (2019).
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from regress.covariance.scores import Scores
 from regress.covariance.series import copies
 from regress.data.rows import Rows
 from regress.design.matrix import add_each
-from regress.errors import RegressError, choose
+from regress.errors import RegressError, choose, generator, whole
 from regress.inference.estimates import Estimates
 from regress.inference.tests import Test
 from regress.numerics import Floats
@@ -101,43 +100,36 @@ class Draws:
     weights: str
     size: int
     reps: int
-    generator: np.random.Generator | None
+    rng: np.random.Generator | None
 
     @classmethod
     def of(cls, scores: Scores, cluster: str | None, reps: int, weights: str, seed: Any) -> "Draws":
-        if isinstance(reps, bool) or not isinstance(reps, Integral) or not 1 <= reps <= MAX_REPS:
-            raise RegressError(f"reps={reps!r} must be a whole number from 1 to {MAX_REPS:,}.")
-        weights = choose("weights", weights, WEIGHTS)
-        try:
-            generator = np.random.default_rng(seed)
-        except (TypeError, ValueError) as error:
-            raise RegressError(
-                f"seed={seed!r} must be a whole number from 0 up, or None."
-            ) from error
+        reps, weights = whole("reps", reps, 1, MAX_REPS), choose("weights", weights, WEIGHTS)
+        rng = generator(seed)
         size = len(scores.sample.groups[cluster,]) if cluster else int(scores.nobs)
         if size < 64 and (every := len(WEIGHTS[weights]) ** size) <= reps:
             return cls(cluster, weights, size, every, None)
-        return cls(cluster, weights, size, int(reps), generator)
+        return cls(cluster, weights, size, reps, rng)
 
     def __iter__(self) -> Iterator[Floats]:
-        values, size, generator = WEIGHTS[self.weights], self.size, self.generator
+        values, size, rng = WEIGHTS[self.weights], self.size, self.rng
         step, base = max(2**16 // size, 8), len(values)
         signs = values[np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)]
         with tqdm(total=self.reps, desc="Bootstrap", delay=3, leave=False) as progress:
             for start in range(0, self.reps, step):
                 draws = min(step, self.reps - start)
-                if generator is None:
+                if rng is None:
                     yield values[np.c_[start : start + draws] // base ** np.arange(size) % base]
                 elif base == 2:  # eight signs from each random byte
-                    chosen = generator.integers(256, size=-(-draws * size // 8))
+                    chosen = rng.integers(256, size=-(-draws * size // 8))
                     yield signs.take(chosen, axis=0).ravel()[: draws * size].reshape(draws, size)
                 else:
-                    yield values.take(generator.integers(base, size=(draws, size)))
+                    yield values.take(rng.integers(base, size=(draws, size)))
                 progress.update(draws)
 
     def share(self, extreme: int) -> float:
         """Random draws count the sample as one more."""
-        is_random = self.generator is not None
+        is_random = self.rng is not None
         return (extreme + is_random) / (self.reps + is_random)
 
     def joint_pvalue(self, maps: Sequence["Resampled"]) -> float:
@@ -155,7 +147,7 @@ class Draws:
                 "weights='webb' gives more."
             )
         scheme = f"{self.weights} weights by {'cluster' if self.cluster else 'row'}"
-        found = test.null, test.statistic, test.pvalue, self.reps, self.generator is None
+        found = test.null, test.statistic, test.pvalue, self.reps, self.rng is None
         symbol = "t" if isinstance(pvalue_at, _Curve) else "F"
         return WildBootstrap(*found, estimates, scheme, notes, pvalue_at, symbol)
 
