@@ -58,8 +58,7 @@ class Labels:
         cells = parts[0]
         for part in parts[1:]:
             cells = cls.of(cells.codes * len(part.levels) + part.codes).compact()
-        example = np.empty(len(cells.levels), np.intp)
-        example[cells.codes] = np.arange(len(cells.codes))
+        example = examples(cells.codes, len(cells.levels))
         levels = pd.MultiIndex(
             [part.levels for part in parts],
             [part.codes[example] for part in parts],
@@ -111,6 +110,13 @@ class Labels:
         if not present[:-1].all():
             present[self.codes[glance:]] = True
         return present[:-1]
+
+
+def examples(codes: Ints, size: int) -> Ints:
+    """A row for each of `size` codes. The entry of a code that does not occur means nothing."""
+    rows = np.empty(size, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
 
 
 def find(levels: pd.Index, labels: pd.Index) -> Ints:

@@ -35,6 +35,10 @@ class Rows:
     def index(self) -> pd.Index:
         return self.frame.index if self.positions is None else self.frame.index[self.positions]
 
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def values(self, name: str, span: slice = slice(None)) -> Floats:
         """A numeric variable, in the type in which it is stored."""
         column = self.numbers[name]

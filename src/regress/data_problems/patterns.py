@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import as_float, gaps, is_boolean, is_numeric, unbox
-from regress.data.labels import Labels, in_order
+from regress.data.labels import Labels, examples, in_order
 from regress.drawing import Axes, charts
 from regress.errors import count, listing
 from regress.numerics import Bools, Floats
@@ -50,8 +50,7 @@ class Missingness(Tabular):
         cells = Labels.of(np.zeros(len(times), np.intp))
         for own in np.packbits(holes[holes.any(axis=1)].T, axis=1).T:
             cells = Labels.of(cells.codes * 256 + own).compact()
-        example = np.empty(len(cells.levels), np.intp)
-        example[cells.codes] = np.arange(len(times))
+        example = examples(cells.codes, len(cells.levels))
         sizes = np.bincount(cells.codes, times).astype(int)
         order = np.lexsort((example, -sizes))
         table, sizes = holes[:, example[order]].T, sizes[order]

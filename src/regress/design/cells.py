@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.data.labels import Labels
+from regress.data.labels import Labels, examples
 from regress.data.parts import Parts
 from regress.data.rows import Grouping, Rows
 from regress.design.census import Census
@@ -36,8 +36,7 @@ class Cells:
         codes = [np.concatenate(pair) for pair in zip(self.codes, other.codes, strict=True)]
         parts = [Labels(c, pd.RangeIndex(size)) for c, size in zip(codes, self.sizes, strict=True)]
         cells = Labels.crossing(parts).compact().codes
-        example = np.empty(cells.max(initial=-1) + 1, np.intp)
-        example[cells] = np.arange(len(cells))
+        example = examples(cells, cells.max(initial=-1) + 1)
 
         def pooled(name: str) -> Any:
             own = [(getattr(side, name), len(side.codes[0])) for side in (self, other)]

@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from regress.data.columns import gaps
-from regress.data.labels import Labels
+from regress.data.labels import Labels, examples
 from regress.data.rows import Rows
 from regress.design.factors import Factor, Term
 from regress.design.formula import Formula
@@ -31,7 +31,7 @@ class Gaps:
 
     @classmethod
     def of(cls, rows: Rows, factors: Sequence[Factor]) -> "Gaps":
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         bits, sums = np.zeros((len(rows), len(factors) // 8 + 1), np.uint8, order="F"), {}
         for j, name in enumerate(factor.label for factor in factors if len(rows)):
             if name in rows.labels:
@@ -43,8 +43,7 @@ class Gaps:
                 sums[name] = np.append(total, weights @ ~missing)
             bits[:, j // 8] |= missing.view(np.uint8) << j % 8
         cells = Labels.crossing([Labels.of(column.astype(np.intp)).compact() for column in bits.T])
-        example = np.empty(len(cells.levels), np.intp)
-        example[cells.codes] = np.arange(len(rows))
+        example = examples(cells.codes, len(cells.levels))
         counts = zip(map(bytes, bits[example]), np.bincount(cells.codes).tolist(), strict=True)
         return cls(Counter(dict(counts)), sums)
 

@@ -96,7 +96,7 @@ def _effects(fit: Fit, estimate: Estimates, covariance: Covariance) -> tuple[Flo
     """About how far the estimate falls, and its standard error rises, without each row."""
     scores, gradient = fit.scores, estimate.gradient[0]
     rows = fit.sample.parts.local("rows_to_overturn")
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     repeats = weights if fit.sample.repeats_rows else 1
     residuals, pulls, leverage = np.empty((3, len(rows)))
     for span, block in scores.matrix.blocks(rows):

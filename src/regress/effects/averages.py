@@ -7,6 +7,7 @@ import numpy as np
 
 from regress.covariance.variance import Variance
 from regress.data.columns import gaps
+from regress.data.labels import examples
 from regress.data.rows import Rows
 from regress.design.matrix import add_each
 from regress.effects.grid import Grid
@@ -177,8 +178,7 @@ def _one_of_each(rows: Rows, grid: Grid) -> Rows:
     """A row for each group, with the weight of the whole group."""
     codes = grid.groups.codes(rows)
     weights = np.bincount(codes, rows.weights, len(grid.groups)).astype(float)
-    example = np.empty(len(weights), np.intp)
-    example[codes] = np.arange(len(rows))
+    example = examples(codes, len(weights))
     return replace(taken(rows, example[weights > 0]), weights=weights[weights > 0])
 
 

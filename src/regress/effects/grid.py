@@ -62,7 +62,7 @@ class Groups:
 
         def totals(rows: Rows) -> Floats:
             codes, sums = self.codes(rows), np.zeros((2, len(variables), len(self)))
-            weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+            weights = rows.weights_or_ones
             for j, values in enumerate(as_float(v.column(rows)) for v in variables):
                 present = np.isfinite(values)
                 sums[0, j] = np.bincount(codes, np.where(present, values * weights, 0), len(self))

@@ -51,7 +51,7 @@ def left_out(full: Fit, restricted: Fit, variance: Variance) -> Estimates:
 
 
 def _outcome(fit: Fit, rows: Rows) -> Floats:
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     return np.array([rows.values(fit.design.formula.response.label), weights])
 
 

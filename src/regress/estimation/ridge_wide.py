@@ -34,7 +34,7 @@ class Wide(Spectrum):
 
         def gather(rows: Rows) -> list[tuple[Floats, Floats, Ints]]:
             codes = np.array([rows.codes(effect) for effect in sample.effects], np.intp)
-            weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+            weights = rows.weights_or_ones
             block = design.block(rows, slice(None)).to_array()
             return [(block.T, weights, codes.reshape(len(sample.effects), len(rows)))]
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from regress.design.sample import Sample
 from regress.design.selection import Needs
 from regress.design.specification import Specification
@@ -48,7 +46,7 @@ class Inputs:
     def weights(self) -> Floats:
         """Each row's weight; 1 without weights."""
         rows = self._sample.parts.local("model.weights")
-        return np.ones(len(rows)) if rows.weights is None else rows.weights.copy()
+        return rows.weights_or_ones.copy()
 
     @cached_property
     def _sample(self) -> Sample:
