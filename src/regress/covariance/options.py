@@ -27,9 +27,10 @@ def configure(
 ) -> tuple[Source, Covariance]:
     """The estimator, and the model's source with the columns that it names."""
     given: dict[str, Any] = {}
+    keywords = _keywords(*ESTIMATORS.values())
     for key, value in (*options.items(), *(cov_kwds or {}).items()):
-        if key not in _keywords():
-            known = [*_keywords(), "cov_type", "cov_kwds", "on_collinear"]
+        if key not in keywords:
+            known = [*keywords, "cov_type", "cov_kwds", "on_collinear"]
             raise UnknownOptionError(f"There is no option {key!r}. {suggest(key, known)}")
         if value is not None and given.setdefault(_STATSMODELS.get(key, key), value) is not value:
             raise RegressError(f"{key} is given twice. Give it once.")
@@ -83,9 +84,8 @@ def several(
             None if name == own.name and not chosen else {"cov_type": name, **inherited, **chosen}
         )
     for key in unused:
-        raise UnknownOptionError(
-            f"None of these covariances takes {key}=. {suggest(key, _keywords())}"
-        )
+        hint = suggest(key, _keywords(*ESTIMATORS.values()))
+        raise UnknownOptionError(f"None of these covariances takes {key}=. {hint}")
     return requests
 
 
@@ -94,8 +94,9 @@ def options_of(estimator: type[Covariance]) -> frozenset[str]:
     return frozenset(field.name for field in fields(estimator)) - {"name"}
 
 
-def _keywords() -> frozenset[str]:
-    return frozenset(_STATSMODELS).union(*map(options_of, ESTIMATORS.values()))
+@cache
+def _keywords(*estimators: type[Covariance]) -> frozenset[str]:
+    return frozenset(_STATSMODELS).union(*map(options_of, estimators))
 
 
 def _columns(given: Any, source: Source) -> list[Any]:

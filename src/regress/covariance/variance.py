@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from regress.errors import RegressError
-from regress.numerics import Bools, Floats
+from regress.numerics import Floats
+from regress.numerics.dense import lengths
 
 NEGLIGIBLE = 1e-7  # a standard error this far below the classical one is rounding error
 
@@ -34,12 +35,16 @@ class Variance:
         roots = gradient @ self.root
         if not roots.shape[1]:
             roots = np.zeros((len(gradient), 1))
-        lengths = np.linalg.norm(gradient, axis=1)
-        undefined: Bools = ~(np.linalg.norm(roots, axis=1) >= NEGLIGIBLE * self.sigma * lengths)
+        sizes = lengths(gradient)
+        defined = lengths(roots) >= NEGLIGIBLE * self.sigma * sizes
         if self.blind is not None:
-            undefined |= np.linalg.norm(gradient @ self.blind, axis=1) > NEGLIGIBLE * lengths
-        roots[undefined] = np.nan
+            defined &= lengths(gradient @ self.blind) <= NEGLIGIBLE * sizes
+        roots[~defined] = np.nan
         return roots
+
+    def errors(self, gradient: Floats) -> Floats:
+        """The standard error of each contrast."""
+        return lengths(self.roots(gradient))
 
     def dof(self, gradient: Floats) -> Floats:
         """The degrees of freedom of each contrast's t statistic."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any, Self
 
 import narwhals.stable.v1 as nw
 import pandas as pd
 
-from regress.data.source import Frame, Source
+from regress.data.frame import Frame, Plain, Stored
+from regress.data.source import Source
 from regress.errors import RegressError, require
 
 
@@ -32,9 +33,8 @@ class ArrowSource(Source):
             frame if isinstance(frame, nw.LazyFrame) else frame.clone(),
         )
 
-    @cached_property
-    def _keys(self) -> dict[str, Any]:
-        return {name: name for name in self.data.collect_schema().names()}
+    def _header(self) -> list[Any]:
+        return list(self.data.collect_schema().names())
 
     def select(self, names: Iterable[str]) -> Self:
         new = [name for name in dict.fromkeys(names) if name not in self.held.columns]
@@ -47,16 +47,18 @@ class ArrowSource(Source):
         again = [name for name in self.held.columns if name in self._keys and is_lazy]
         frame = self.data.select(*new, *again)
         table = (frame.collect() if is_lazy else frame).to_arrow()
-        columns = {name: _series(table[name], name) for name in table.column_names}
+        columns = zip(table.column_names, table.columns, strict=True)
+        read = Frame({name: _stored(column, name) for name, column in columns}, self.held.index)
         if len(table) != len(self.held) or not all(
-            columns[n].equals(self.held.columns[n]) for n in again
+            read.columns[n].equals(self.held.columns[n]) for n in again
         ):
             raise RegressError("This lazy frame gives different rows each time. Collect it first.")
-        return self._holding(columns)
+        return self._holding(read.stored)
 
 
-def _series(column: Any, name: str) -> pd.Series:
-    values = pd.arrays.ArrowExtensionArray(column)
-    if values.dtype.kind == "f" or (values.dtype.kind in "iu" and not column.null_count):
+def _stored(column: Any, name: str) -> Stored:
+    kind = str(column.type)
+    if kind in ("double", "float") or (kind.startswith(("int", "uint")) and not column.null_count):
         values = column.to_numpy()
-    return pd.Series(values, name=name, copy=False)
+        return Plain(values, partial(pd.Series, values, name=name, copy=False))
+    return pd.Series(pd.arrays.ArrowExtensionArray(column), name=name, copy=False)

@@ -29,7 +29,7 @@ def unbox(series: pd.Series) -> Any:
         return series.array
     if isinstance(dtype, pd.SparseDtype):
         return unbox(series.sparse.to_dense())
-    if str(dtype).startswith("dictionary"):
+    if isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("dictionary"):
         array = series.array.__arrow_array__().unify_dictionaries().combine_chunks()
         codes = array.indices.cast("int64").fill_null(-1).to_numpy()  # polars' are unsigned
         values = pd.Categorical.from_codes(codes, array.dictionary.to_pandas(), array.type.ordered)
@@ -45,7 +45,8 @@ def unbox(series: pd.Series) -> Any:
 
 
 def _kind_of_objects(series: pd.Series) -> str:
-    if not len(series) or isinstance(series.iloc[0], str) or series.dtype == "string":
+    is_text = isinstance(series.dtype, pd.StringDtype)
+    if is_text or not len(series) or isinstance(series.iloc[0], str):
         return "O"
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind.startswith("mixed") or kind == "unknown-array":
@@ -108,9 +109,9 @@ def refuse_disguised_numbers(levels: pd.Index, name: str, as_labels: bool = True
             f"{name} holds dates, times or complex values, which have no one numeric scale. "
             f"Make a number of it, as in {name}.dt.year or days since a start{labels}."
         )
-    texts = [str(level) for level in levels[:: max(1, len(levels) // 500)]]
+    texts = [str(level) for level in levels[:: max(1, len(levels) // 500)].tolist()]
     found = [text for text in texts if _NUMBER.fullmatch(text.strip())]
-    if len(found) > sum(not _GAP.fullmatch(text.strip()) for text in texts) / 2:
+    if found and len(found) > sum(not _GAP.fullmatch(text.strip()) for text in texts) / 2:
         odd = [str(level) for level in levels[pd.to_numeric(levels, errors="coerce").isna()][:3]]
         raise RegressError(
             f"{name} is text that looks like numbers: "

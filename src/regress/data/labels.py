@@ -14,6 +14,7 @@ from regress.numerics import Bools, Ints
 
 # An index builds its table on first use, and a second thread can find it half built.
 _LOOKUP = threading.Lock()
+_FEW = 500  # texts, which Python then handles more quickly than pandas or Arrow
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,12 @@ class Labels:
             codes, levels = pd.factorize(np.asarray(values) if _is_objects(values) else values)
         except TypeError as error:
             raise RegressError(f"Labels must be text, numbers or dates: {error}.") from error
-        levels = pd.Index(np.asarray(levels) if _is_objects(levels) else levels)
-        is_blank = blanks(levels.array)
-        return (
-            cls(codes, levels).recode(levels[~is_blank]) if is_blank.any() else cls(codes, levels)
-        )
+        if len(levels) <= _FEW and _is_text(texts := np.asarray(levels)):
+            labels, is_blank = cls(codes, pd.Index(texts, object)), texts == ""
+        else:
+            labels = cls(codes, pd.Index(np.asarray(levels) if _is_objects(levels) else levels))
+            is_blank = blanks(labels.levels.array)
+        return labels.recode(labels.levels[~is_blank]) if is_blank.any() else labels
 
     @classmethod
     def crossing(cls, parts: Sequence["Labels"]) -> "Labels":
@@ -121,17 +123,24 @@ def examples(codes: Ints, size: int) -> Ints:
 
 def find(levels: pd.Index, labels: pd.Index) -> Ints:
     """The place of each label among `levels`, or -1. As in Python, True is 1 and False is 0."""
-    if (levels.dtype.kind == "b") != (labels.dtype.kind == "b"):
-        places = {level: place for place, level in enumerate(levels)}
-        return np.array([places.get(label, -1) for label in labels], np.intp)
+    are_few_texts = len(labels) + len(levels) <= 2 * _FEW and levels.inferred_type == "string"
+    if are_few_texts or (levels.dtype.kind == "b") != (labels.dtype.kind == "b"):
+        places = {level: place for place, level in enumerate(levels.tolist())}
+        return np.array([places.get(label, -1) for label in labels.tolist()], np.intp)
     with _LOOKUP:
         return levels.get_indexer(labels)
 
 
 def in_order(levels: pd.Index) -> pd.Index:
     """Sorted, and as text if the labels are of mixed types."""
-    mixed = levels.dtype == object and levels.inferred_type.startswith("mixed")
-    return levels[np.argsort([str(level) for level in levels])] if mixed else levels.sort_values()
+    if levels.dtype != object or not levels.inferred_type.startswith(("mixed", "string")):
+        return levels.sort_values()
+    texts = list(map(str, levels.tolist()))
+    return levels[np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)]
+
+
+def _is_text(values: Any) -> bool:
+    return bool(pd.api.types.infer_dtype(values) == "string")
 
 
 def _is_objects(values: Any) -> bool:

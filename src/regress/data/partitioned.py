@@ -35,7 +35,7 @@ class DaskSource(Source):
         return cls(Frame({}, pd.RangeIndex(0)), data.copy())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DaskSource, (self.held, self.data[[self._keys[name] for name in self.held.columns]])
+        return DaskSource, (self.held, self._only(self.held.columns))
 
     def attach(self, role: str, column: Any) -> tuple[Self, str]:
         if isinstance(column, str):
@@ -51,13 +51,16 @@ class DaskSource(Source):
     def parts(self, names: Sequence[str]) -> Parts[Frame]:
         held, wanted = self.select(names).held.columns, set(names)
         names = tuple(name for name in self._keys if name in wanted)  # reordering would copy
-        frame = self.data[[self._keys[name] for name in names]].optimize(fuse=False)
+        frame = self._only(names).optimize(fuse=False)
         as_frame = partial(_as_frame, labels={name: held[name].name for name in names})
         return DaskParts(frame.to_delayed(), frame.divisions, (as_frame,), {names: {}})
 
     def _read(self, name: str) -> pd.Series:
         self.check(name)
-        return self.data._meta[self._keys[name]]
+        return self.data._meta[self._keys[name][1]]
+
+    def _only(self, names: Iterable[str]) -> Any:
+        return self.data[[self._keys[name][1] for name in names]]
 
 
 @dataclass(frozen=True)

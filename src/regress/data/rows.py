@@ -29,7 +29,7 @@ class Rows:
     faults: Mapping[str, int] = field(default_factory=dict)  # rows that make the fit an error
 
     def __len__(self) -> int:
-        return len(self.frame if self.positions is None else self.positions)
+        return len(self.frame.index if self.positions is None else self.positions)
 
     @property
     def index(self) -> pd.Index:
@@ -74,4 +74,4 @@ class Rows:
             for name, common in levels.items()
             if name in self.labels
         }
-        return replace(self, labels={**self.labels, **recoded})
+        return replace(self, labels={**self.labels, **recoded}) if recoded else self

@@ -2,43 +2,22 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from regress.data.columns import is_numeric
+from regress.data.frame import Frame, Plain, Stored
 from regress.data.parts import Parts
 from regress.errors import RegressError, suggest
-from regress.numerics import Ints
 
 # Only with pandas 3's copy-on-write is a frame that we keep safe from the user's later edits.
 COPY = int(pd.__version__.split(".")[0]) < 3
 
-
-@dataclass(frozen=True)
-class Frame:
-    """Some columns of one partition. Rows are handled by position; the index only labels output."""
-
-    columns: Mapping[str, pd.Series]
-    index: pd.Index
-    derived: dict[Any, Any] = field(default_factory=dict)  # what several terms would each work out
-
-    def __len__(self) -> int:
-        return len(self.index)
-
-    def take(self, rows: Ints) -> "Frame":
-        columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return Frame(columns, self.index.take(rows))
-
-    def assign(self, columns: Mapping[str, Any]) -> "Frame":
-        """With columns set to arrays or constants."""
-        new = {name: pd.Series(values, self.index, copy=False) for name, values in columns.items()}
-        return Frame({**self.columns, **new}, self.index)
-
-    def to_pandas(self) -> pd.DataFrame:
-        return pd.DataFrame({name: col.array for name, col in self.columns.items()}, self.index)
+__all__ = ["COPY", "Frame", "Source", "unknown_column"]
 
 
 @dataclass(frozen=True)
@@ -54,17 +33,23 @@ class Source:
         return Source, (self.held,)
 
     @cached_property
-    def _keys(self) -> dict[str, Any]:
-        keys = [] if self.data is None else self.data.columns.tolist()
-        return {str(key): key for key in keys}
+    def _keys(self) -> dict[str, tuple[int, Any]]:
+        """Each name's position and key in the data; the position is -1 if the name is repeated."""
+        keys: dict[str, tuple[int, Any]] = {}
+        for position, key in enumerate([] if self.data is None else self._header()):
+            keys[str(key)] = -1 if str(key) in keys else position, key
+        return keys
+
+    def _header(self) -> list[Any]:
+        return list(self.data.columns.tolist())
 
     @property
     def names(self) -> list[str]:
         """The columns, in their order."""
-        return list(self._keys or self.held.columns)
+        return list(self._keys or self.held.stored)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._keys or name in self.held.columns or name in self.held.index.names
+        return name in self._keys or name in self.held.stored or name in self.held.index.names
 
     def label(self, name: str) -> str:
         """What to call a column in output: a Series that was given directly goes by its name."""
@@ -81,7 +66,7 @@ class Source:
         raise unknown_column(name, self.names)
 
     def select(self, names: Iterable[str]) -> Self:
-        new = {name: self._read(name) for name in names if name not in self.held.columns}
+        new = {name: self._read(name) for name in names if name not in self.held.stored}
         return self._holding(new) if new else self
 
     def attach(self, role: str, column: Any) -> tuple[Self, str]:
@@ -90,24 +75,31 @@ class Source:
             return self.select([column]), column
         series = self._align(role, column)
         series.name = series.name if isinstance(series.name, str) else role
-        name = f"<{role} {len(self.held.columns)}>"
+        name = f"<{role} {len(self.held.stored)}>"
         return self._holding({name: series}), name
 
     def parts(self, names: Sequence[str]) -> Parts[Frame]:
-        columns = self.select(names).held.columns
+        columns = self.select(names).held.stored
         return Parts(Frame({name: columns[name] for name in names}, self.held.index))
 
-    def _holding(self, columns: Mapping[str, pd.Series]) -> Self:
-        return replace(self, held=Frame({**self.held.columns, **columns}, self.held.index))
+    def _holding(self, columns: Mapping[str, Stored]) -> Self:
+        source = type(self)(Frame({**self.held.stored, **columns}, self.held.index), self.data)
+        vars(source)["_keys"] = self._keys
+        return source
 
-    def _read(self, name: str) -> pd.Series:
-        self.check(name)
+    def _read(self, name: str) -> Stored:
         if name not in self._keys:
+            self.check(name)
             return pd.Series(self.held.index.get_level_values(name), self.held.index, name=name)
-        column = self.data[self._keys[name]]
-        if isinstance(column, pd.DataFrame):
+        position, key = self._keys[name]
+        if position < 0:
             raise RegressError(f"The data have several columns named {name!r}. Rename them.")
-        return column
+        # Not public, but ten times as quick as `data[key]`. Holding `data` keeps the view safe.
+        values = self.data._get_column_array(position)
+        if not is_numeric(values):
+            return self.data[key]
+        values.flags.writeable = False
+        return Plain(values, partial(self.data.__getitem__, key))
 
     def _align(self, role: str, column: Any) -> pd.Series:
         index = self.held.index

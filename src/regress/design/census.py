@@ -70,9 +70,9 @@ class Census:
         }
         declared = {name: own.levels for name, own in selection.seen.items() if own.in_order}
         precision = {
-            name: Precision.of(column.to_numpy(f"f{column.dtype.itemsize}", na_value=np.nan))
-            for name, column in rows.frame.columns.items()
-            if column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) < 8
+            name: Precision.of(rows.frame.values(name))
+            for name in rows.frame.stored
+            if (dtype := rows.frame.dtype(name)).kind == "f" and getattr(dtype, "itemsize", 8) < 8
         }
         values = rows.values(response, slice(64))
         if len(values) and values.min() == values.max():

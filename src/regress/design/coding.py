@@ -85,6 +85,12 @@ class Product:
     def width(self) -> int:
         return math.prod(map(len, self.suffixes.values()))
 
+    @cached_property
+    def variable(self) -> str | None:
+        """Its name, if the product is just one numeric column."""
+        (name, suffixes), *others = self.suffixes.items()
+        return name if not others and suffixes == ("",) and self.scale == 1 else None
+
     def names(self) -> Iterator[str]:
         parts = [[name + suffix for suffix in own] for name, own in self.suffixes.items()]
         return (":".join(reversed(names)) for names in itertools.product(*reversed(parts)))

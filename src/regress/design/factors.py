@@ -31,8 +31,13 @@ class Factor:
         return cls(name, ast.Name(name, ast.Load()))
 
     @cached_property
+    def name(self) -> str | None:
+        """The column that it is, if it is no more than that."""
+        return self.node.id if isinstance(self.node, ast.Name) else None
+
+    @property
     def is_column(self) -> bool:
-        return isinstance(self.node, ast.Name)
+        return self.name is not None
 
     def as_labels(self) -> "Factor":
         """The same factor, categorical whatever it holds."""
@@ -50,7 +55,7 @@ class Term:
     def names(self) -> tuple[str, ...]:
         return tuple(factor.label for factor in self.factors)
 
-    @property
+    @cached_property
     def label(self) -> str:
         return ":".join(self.names) or "Intercept"
 

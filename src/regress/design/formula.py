@@ -25,7 +25,7 @@ _PARSER = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.N
 _FORM = "A formula reads 'y ~ x1 + x2', 'y ~ x | firm' or 'y ~ x + [d ~ z]'."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Formula:
     text: str
     response: Factor
@@ -53,8 +53,9 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
         raise RegressError(
             f"A formula may have {MAX_LENGTH:,} characters. Use `.` for many columns."
         )
-    masked = Quotes(text).masked
-    for name in (name for name in columns if name in masked):
+    odd = [name for name in columns if not name.isidentifier() and name in text]
+    masked = Quotes(text).masked if odd else text
+    for name in (name for name in odd if name in masked):
         is_operation = re.fullmatch(r"[\w. ]+([-+*/:^|][\w. ]+)+", name)
         if is_operation and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", masked):
             raise RegressError(
@@ -64,7 +65,7 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
     try:
         return _parse(text, tuple(columns) if "." in text else ())
     except RegressError as error:
-        spaced = [n for n in columns if not n.isidentifier() and n.strip() and n in masked]
+        spaced = [name for name in odd if name.strip() and name in masked]
         if spaced and f"`{spaced[0]}`" not in text:
             raise RegressError(f"{error} To name that column, write `{spaced[0]}`.") from error
         raise

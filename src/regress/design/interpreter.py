@@ -75,7 +75,10 @@ class Interpreter:
 
     def visit(self, node: ast.expr) -> Any:
         if (name := dotted(node)) in self.scope.columns:
-            return boxing.operand(self.column(str(name)))
+            values = self.frame.values(held := self.scope.columns[str(name)])
+            is_float = self.frame.dtype(held).kind == "f"
+            is_safe = is_float or (is_numeric(values) and not boxing.has_lost_digits(values))
+            return as_float(values) if is_safe else boxing.operand(self.column(str(name)))
         match node:
             case ast.Constant(value):
                 return value
@@ -306,7 +309,7 @@ class Interpreter:
         """Constants beside a float32 column are rounded as it was, so that 0.1 equals 0.1."""
         for name in map(dotted, nodes):
             if name in self.scope.columns:
-                dtype = self.column(str(name)).dtype
+                dtype = self.frame.dtype(self.scope.columns[str(name)])
                 if dtype.kind == "f" and (size := getattr(dtype, "itemsize", 8)) < 8:
                     return logic.rounded(values, np.dtype(f"f{size}"))
         return values

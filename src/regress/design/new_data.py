@@ -31,7 +31,7 @@ def read(sample: Sample, data: Any, *others: str) -> Parts[Frame]:
     if source.is_split and scope.shifted:
         source.parts([]).local("A lag, lead or difference")
     frames = source.parts(list(names.values()))
-    return frames.map(lambda f: Frame({held: f.columns[n] for held, n in names.items()}, f.index))
+    return frames.map(lambda f: Frame({held: f.stored[n] for held, n in names.items()}, f.index))
 
 
 def encode(
@@ -127,8 +127,10 @@ def _as_fitted(sample: Sample, factor: Factor, frame: Frame) -> Variable:
 
 def _known(name: str, labels: Labels, fitted: pd.Index, seen: pd.Index) -> Labels:
     """In the fit's codes. A level that lost all its rows becomes missing."""
-    present = labels.occurring()
-    absent = present[find(fitted, present) < 0]
+    known = labels.recode(fitted)
+    if not (lost := known.codes < 0).any():
+        return known
+    absent = labels.take(lost).occurring()
     if len(unseen := absent[find(seen, absent) < 0]):
         raise RegressError(
             f"{name} has no level {listing(map(repr, unseen))} in the fitted data. "
@@ -136,7 +138,7 @@ def _known(name: str, labels: Labels, fitted: pd.Index, seen: pd.Index) -> Label
         )
     if len(absent):
         warn(f"No row with {name} = {listing(absent)} was used in the fit, so it predicts NaN.")
-    return labels.recode(fitted)
+    return known
 
 
 def weights(given: Any, index: pd.Index) -> Any:

@@ -43,20 +43,19 @@ class Sample:
         frames = spec.source.parts(spec.columns + needs.columns)
         if spec.source.is_split:
             learn(spec, evaluator)
-        formula, filled = spec.formula, dict[str, int]()
+        chosen, filled = spec, dict[str, int]()  # with any indicators among its terms
         if spec.missing == "indicator":
-            factors = fillable(formula)
+            factors = fillable(spec.formula)
             gaps = frames.reduce(
                 lambda f: Gaps.of(select(f, spec, evaluator, needs, factors).rows, factors)
             )
             if gaps.patterns:
-                formula, evaluator, filled = with_indicators(formula, evaluator, gaps)
-        selections = frames.map(
-            partial(select, spec=replace(spec, formula=formula), evaluator=evaluator, needs=needs)
-        )
+                formula, evaluator, filled = with_indicators(spec.formula, evaluator, gaps)
+                chosen = replace(spec, formula=formula)
+        selections = frames.map(partial(select, spec=chosen, evaluator=evaluator, needs=needs))
         take_census = partial(Census.of, response=spec.formula.response.label)
         early = (
-            census_with_gram(selections, take_census, formula, evaluator)
+            census_with_gram(selections, take_census, chosen.formula, evaluator)
             if spec.source.is_split
             else None
         )
@@ -72,7 +71,7 @@ class Sample:
             for name, kind in census.kinds.items()
             if kind.categorical
         }
-        design = Design.build(formula, evaluator, census.kinds, levels)
+        design = Design.build(chosen.formula, evaluator, census.kinds, levels)
         for name, own in levels.items():
             warn_of_lookalikes(own, name)
             if len(own) == 1:

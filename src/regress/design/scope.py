@@ -52,8 +52,12 @@ class Scope:
         unit: str | None,
     ) -> tuple[Source, "Scope"]:
         columns: dict[str, str] = {}
-        variables, objects, shifted = {}, {}, set()
+        variables: dict[str, tuple[str, ...]] = {}
+        objects, shifted = {}, set()
         for factor in factors:
+            if (own := factor.name) is not None and own in source:
+                columns[own], variables[factor.label] = own, (own,)
+                continue
             read = []
             for path, is_called in _references(factor):
                 name, attribute = path[0], path[-1].partition(".")[2].partition(".")[0]

@@ -1,11 +1,11 @@
 """Evaluate a model on one partition, and choose the rows that it can use."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from regress.data.columns import as_float, gaps, numbers_in, unbox
+from regress.data.columns import as_float, gaps
 from regress.data.labels import Labels
 from regress.data.ledger import RowFilter
 from regress.data.rows import Grouping, Rows
@@ -43,11 +43,8 @@ class Needs:
     def read(self, frame: Frame) -> tuple[dict[str, Variable], dict[str, Variable]]:
         """The columns that are labels, and those that are numbers."""
         names = dict.fromkeys(name for grouping in self.groupings for name in grouping)
-        labels = {name: of_labels(Labels.of(frame.columns[name]), Kind()) for name in names}
-        numbers = {
-            name: of_numbers(numbers_in(unbox(frame.columns[name]), str(frame.columns[name].name)))
-            for name in self.numbers
-        }
+        labels = {name: of_labels(frame.labels(name), Kind()) for name in names}
+        numbers = {name: of_numbers(frame.numbers(name)) for name in self.numbers}
         return labels, numbers
 
 
@@ -71,12 +68,7 @@ def select(
     if subset is not None:
         rows.drop(~subset, "outside the subset")
 
-    plain = [
-        f
-        for f in formula.factors
-        if f.is_column and f.label not in evaluator.fills and len(frame) > 10_000
-    ]
-    ready = interleaved({f.label: c for f in plain for c in evaluator.columns(f, frame).values()})
+    ready = interleaved(_plain(formula.factors, frame, evaluator)) if len(frame) > 10_000 else {}
 
     def evaluated(factor: Factor) -> Variable:
         variable = ready.pop(factor.label, None) or evaluator.evaluate(
@@ -149,6 +141,16 @@ def group(
         if isinstance(key.values, Labels)
     }
     return {g: Labels.crossing([single[name] for name in g]) for g in dict.fromkeys(groupings)}
+
+
+def _plain(factors: Iterable[Factor], frame: Frame, evaluator: Evaluator) -> dict[str, Floats]:
+    """The factors that are columns of numpy numbers, with no gaps to fill."""
+    held = {f.label: evaluator.scope.columns.get(f.name) for f in factors if f.name is not None}
+    return {
+        label: frame.values(name)
+        for label, name in held.items()
+        if name is not None and label not in evaluator.fills and frame.dtype(name) in ("f8", "f4")
+    }
 
 
 def _weight_faults(weights: Floats, spec: Specification, rows: RowFilter) -> dict[str, int]:

@@ -33,6 +33,7 @@ class Kind:
 
 
 _NUMBER = Kind()
+_LABELS = Kind(True, (), declared=True)
 MISSING = "missing"  # the level that fills a categorical's gaps
 
 
@@ -83,11 +84,11 @@ class Evaluator:
     def unfilled(
         self, factor: Factor, frame: Frame, learning: bool = False, subset: Bools | None = None
     ) -> Variable:
-        if factor.is_column:
-            column = frame.columns[self.scope.columns[self.scope.variables[factor.label][0]]]
-            return _variable(
-                C(column) if factor.categorical else unbox(column), factor.label, len(frame)
-            )
+        if factor.name is not None:
+            held = self.scope.columns[factor.name]
+            if factor.categorical:
+                return of_labels(frame.labels(held), _LABELS)
+            return _of_column(frame.values(held))
         memory = self.memory.setdefault(factor.label, {})
         interpreter = Interpreter(
             frame, self.scope, memory, learning and not self.is_taught, subset
@@ -156,7 +157,7 @@ def of_numbers(values: Floats, kind: Kind = _NUMBER, finite: Bools | None = None
     if values.dtype.kind != "f":
         return Variable(values, kind)
     finite = np.isfinite(values) if finite is None else finite
-    if finite.all():
+    if np.count_nonzero(finite) == finite.size:
         return Variable(values, kind)
     flawed = np.asarray(~(finite.all(axis=1) if values.ndim == 2 else finite))
     rows = np.flatnonzero(flawed)
@@ -168,14 +169,9 @@ def of_numbers(values: Floats, kind: Kind = _NUMBER, finite: Bools | None = None
     return Variable(values, kind, flawed & ~invalid, invalid)
 
 
-def interleaved(columns: Mapping[str, pd.Series]) -> dict[str, Variable]:
+def interleaved(columns: Mapping[str, Floats]) -> dict[str, Variable]:
     """The columns that lie in a row-major array, checked together so that it is read only once."""
-    arrays = {
-        name: own.to_numpy()
-        for name, own in columns.items()
-        if own.dtype in (np.float64, np.float32)
-    }
-    arrays = {name: values for name, values in arrays.items() if not values.flags.contiguous}
+    arrays = {n: x for n, x in columns.items() if x.dtype.kind == "f" and not x.flags.contiguous}
     finite = {name: np.empty(len(values), bool) for name, values in arrays.items()}
     for span in spans(max(map(len, arrays.values()), default=0), len(arrays)):
         for name, values in arrays.items():
@@ -210,9 +206,13 @@ def _variable(value: Any, name: str, size: int) -> Variable:
         names = getattr(value, "columns", range(value.shape[1]))
         kind = Kind(suffixes=tuple(f"[{column}]" for column in names))
         return of_numbers(np.asfortranarray(value, dtype=float), kind)
-    if is_numeric(value):
-        return of_numbers(value)
-    labels = Labels.of(value)
+    return _of_column(value)
+
+
+def _of_column(values: Any) -> Variable:
+    if is_numeric(values):
+        return of_numbers(values)
+    labels = Labels.of(values)
     return of_labels(labels, Kind(True, (), declared=labels.in_order))
 
 

@@ -1,8 +1,7 @@
 """Fitted values and predictions, with intervals."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,10 @@ from regress.numerics.blocks import Block
 from regress.numerics.distributions import t_critical
 from regress.numerics.solution import Solution
 from regress.tables import Table, Tabular
+
+_INTERVALS = pd.Index(
+    ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper"], object
+)
 
 
 class Fitted(Protocol):
@@ -46,43 +49,46 @@ def fitted_values(fit: Fitted, rows: Rows) -> Floats:
     return rows.values(fit.design.formula.response.label) - residuals(fit, rows)
 
 
-def predict(fit: Fitted, data: Any, variance: Variance | None = None) -> Any:
-    """A frame with `mean` and, given a `variance`, its `error` and `df`. Rows with gaps get NaN."""
-    return _tables(fit, data, variance).concat(lambda table: table)
+class _Predicted(NamedTuple):
+    """Of one partition. Rows with gaps, and those that the fit cannot determine, have NaN."""
+
+    labels: pd.Index
+    mean: Floats
+    error: Floats
+    df: Floats
+    spread: Floats | float  # the variance of a new observation about its mean
+
+    def intervals(self, alpha: float) -> pd.DataFrame:
+        critical = t_critical(alpha, self.df)
+        narrow, wide = critical * self.error, critical * np.sqrt(self.error**2 + self.spread)
+        limits = [self.mean + margin for margin in (-narrow, narrow, -wide, wide)]
+        table = np.array([self.mean, self.error, *limits]).T
+        return pd.DataFrame(table, self.labels, _INTERVALS.view(), copy=False)
 
 
-def _tables(
-    fit: Fitted, data: Any, variance: Variance | None, weights: Any = 1
-) -> Parts[pd.DataFrame]:
-    columns = ["mean", "error", "df"][: 3 if variance else 1]
+def predict(fit: Fitted, data: Any) -> Any:
+    """The mean for each row of `data`, as a Series."""
 
-    def in_sample(rows: Rows) -> pd.DataFrame:
-        table = pd.DataFrame(_evaluate(fit, rows, variance), rows.index, columns, copy=False)
-        own = 1 if rows.weights is None or fit.sample.repeats_rows else rows.weights
-        return weighed(table, own if weights is None else weights)
+    def means(frame: Frame) -> pd.Series:
+        return pd.Series(_on_new_rows(fit, frame, None)[0], frame.index, copy=False)
 
-    def on_frame(frame: Frame) -> pd.DataFrame:
-        rows = new_data.encode(fit.sample, frame)
-        table = _evaluate(fit, rows, variance)
-        if rows.positions is not None:
-            table, known = np.full((len(frame), len(columns)), np.nan), table
-            table[rows.positions] = known
-        given = frame.columns[weights] if isinstance(weights, str) else weights
-        return weighed(pd.DataFrame(table, frame.index, columns, copy=False), given)
+    return new_data.read(fit.sample, data).concat(means)
 
-    def weighed(table: pd.DataFrame, given: Any) -> pd.DataFrame:
-        if variance:
-            table["spread"] = fit.scores.scale / new_data.weights(given, table.index)
-        return table
 
-    if data is None:
-        return fit.sample.parts.map(in_sample)
-    return new_data.read(fit.sample, data, *[weights] * isinstance(weights, str)).map(on_frame)
+def _on_new_rows(fit: Fitted, frame: Frame, variance: Variance | None) -> Floats:
+    rows = new_data.encode(fit.sample, frame)
+    known = _evaluate(fit, rows, variance)
+    if rows.positions is None:
+        return known
+    table = np.full((len(known), len(frame)), np.nan)
+    table[:, rows.positions] = known
+    return table
 
 
 def _evaluate(fit: Fitted, rows: Rows, variance: Variance | None) -> Floats:
+    """The means and, given a `variance`, their errors and degrees of freedom."""
     scores, solution, design = fit.scores, fit.solution, fit.design
-    table = np.empty((len(rows), 3 if variance else 1), order="F")
+    table = np.empty((3 if variance else 1, len(rows)))
     estimable = np.ones(len(rows), bool)
     effects = [scores.residual @ own for own in scores.matrix.effects]
     for span in design.spans(rows):
@@ -92,18 +98,17 @@ def _evaluate(fit: Fitted, rows: Rows, variance: Variance | None) -> Floats:
         if not effects:
             estimable[span] = solution.estimable(block)
         working = solution.basis.apply(block)
-        table[span, 0] = -(working @ scores.residual)
+        table[0, span] = -(working @ scores.residual)
         if scores.absorber:
-            table[span, 0] += sum(own.take(c) for own, c in zip(effects, codes, strict=True))
+            table[0, span] += sum(own.take(c) for own, c in zip(effects, codes, strict=True))
             estimable[span] = scores.absorber.estimable(codes)
             if isinstance(fit, Fit):
                 estimable[span] &= _obeys(fit, working, codes)
         if variance:
             gradient = working @ solution.spread(solution.bread)
-            table[span, 1] = np.linalg.norm(variance.roots(gradient), axis=1)
-            table[span, 2] = variance.dof(gradient)
+            table[1:, span] = variance.errors(gradient), variance.dof(gradient)
     if not estimable.all():
-        table[~estimable] = np.nan
+        table[:, ~estimable] = np.nan
         warn(
             f"The prediction is NaN in {count((~estimable).sum(), 'row')} that the fit cannot "
             "determine, because regressors or effects were collinear in its sample."
@@ -128,7 +133,7 @@ def _obeys(fit: Fit, working: Block, codes: list[Ints]) -> Bools:
 class Prediction(Tabular):
     """Predicted means with confidence intervals, and prediction intervals for new observations."""
 
-    _tables: Parts[pd.DataFrame]  # mean, error, df, and a new observation's variance
+    _parts: Parts[_Predicted]
 
     @classmethod
     def of(cls, fit: Fitted, variance: Variance, data: Any, weights: Any) -> "Prediction":
@@ -137,40 +142,51 @@ class Prediction(Tabular):
                 "Absorbed effects have no standard errors, so predictions have none. Use "
                 "predict(), or enter the effects as C(...)."
             )
-        return cls(_tables(fit, data, variance, weights))
+
+        def predicted(table: Floats, index: pd.Index, given: Any) -> _Predicted:
+            mean, error, df = table
+            spread = fit.scores.scale / new_data.weights(given, index)
+            return _Predicted(index, mean, error, df, spread)
+
+        def in_sample(rows: Rows) -> _Predicted:
+            own = None if fit.sample.repeats_rows else rows.weights
+            given = own if weights is None else weights
+            return predicted(_evaluate(fit, rows, variance), rows.index, given)
+
+        def on_frame(frame: Frame) -> _Predicted:
+            given = frame.columns[weights] if isinstance(weights, str) else weights
+            return predicted(_on_new_rows(fit, frame, variance), frame.index, given)
+
+        if data is None:
+            return cls(fit.sample.parts.map(in_sample))
+        named = [weights] * isinstance(weights, str)
+        return cls(new_data.read(fit.sample, data, *named).map(on_frame))
 
     @property
     def predicted_mean(self) -> Floats:
-        return self._array("mean")
+        return self._whole.mean.copy()
 
     @property
     def se_mean(self) -> Floats:
-        return self._array("error")
+        return self._whole.error.copy()
 
     @property
     def se_obs(self) -> Floats:
-        return np.sqrt(self.se_mean**2 + self._array("spread"))
+        return np.sqrt(self._whole.error**2 + self._whole.spread)
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
         """For the mean or, with `obs`, for a new observation."""
-        frame = _with_intervals(self._tables.local("An array of intervals"), alpha)
-        return frame.to_numpy()[:, 4:] if obs else frame.to_numpy()[:, 2:4]
+        table = self._whole.intervals(alpha).to_numpy()
+        return np.array(table[:, 4:] if obs else table[:, 2:4])
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The means, their errors and both kinds of interval."""
-        return self._tables.concat(partial(_with_intervals, alpha=alpha))
+        return self._parts.concat(lambda part: part.intervals(alpha))
 
     def as_table(self) -> Table:
-        frame = self._tables.first(partial(_with_intervals, alpha=0.05))
+        frame = self._parts.first(lambda part: part.intervals(0.05))
         return Table.from_frame(frame, title="Predictions, with 95% intervals")
 
-    def _array(self, column: str) -> Floats:
-        return np.array(self._tables.local("An array of predictions")[column])
-
-
-def _with_intervals(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    mean, error, df, spread = table.to_numpy().T
-    columns, critical = {"mean": mean, "mean_se": error}, t_critical(alpha, df)
-    for name, margin in ("mean", critical * error), ("obs", critical * np.sqrt(error**2 + spread)):
-        columns |= {f"{name}_ci_lower": mean - margin, f"{name}_ci_upper": mean + margin}
-    return pd.DataFrame(columns, table.index)
+    @property
+    def _whole(self) -> _Predicted:
+        return self._parts.local("An array of predictions")

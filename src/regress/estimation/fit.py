@@ -74,13 +74,15 @@ class Fit:
     def coefficients(self, variance: Variance) -> Coefficients:
         design, solution, columns = self.design, self.solution, self.design.reported
         values = solution.coefficients
-        values[[dependency.column for dependency in self.dependencies]] = np.nan
-        place = {int(j): i for i, j in enumerate(columns) if not np.isnan(values[j])}
+        for dependency in self.dependencies:
+            values[dependency.column] = np.nan
+        reported, estimated = columns.tolist(), set(solution.kept.tolist())
+        place = {j: i for i, j in enumerate(reported) if j in estimated}
         terms = {t.label: [place[j] for j in own if j in place] for t, own in design.terms.items()}
         return Coefficients(
-            [design.names[j] for j in columns],
+            [design.names[j] for j in reported],
             values[columns],
-            solution.basis.matrix[columns[:, None], solution.kept] @ solution.bread,
+            solution.basis.matrix.take(columns, 0).take(solution.kept, 1) @ solution.bread,
             variance,
             terms={term: places for term, places in terms.items() if places},
             solution=solution,

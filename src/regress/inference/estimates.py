@@ -1,7 +1,6 @@
 """Named estimates with their joint covariance: coefficients, contrasts, effects, pooled results."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +16,7 @@ from regress.inference.hypotheses import Restrictions
 from regress.inference.names import Names
 from regress.inference.tests import Test, Tests
 from regress.numerics import Floats, Ints
+from regress.numerics.dense import cholesky, inverted
 from regress.numerics.distributions import t_critical, t_pvalue
 from regress.tables import Cell, Number, Table, Tabular
 
@@ -37,8 +37,7 @@ class Estimates(Tabular):
     @cached_property
     def errors(self) -> Floats:
         """The standard errors as a plain array."""
-        errors = np.linalg.norm(self.variance.roots(self.gradient), axis=1)
-        return np.where(np.isnan(self.values), np.nan, errors)
+        return np.where(np.isnan(self.values), np.nan, self.variance.errors(self.gradient))
 
     @cached_property
     def df(self) -> Floats:
@@ -235,8 +234,8 @@ def _squared_length(distances: Floats, roots: Floats, floor: float) -> float | N
     """d'V⁻¹d for V = roots roots'; None if some direction's spread is no more than the `floor`."""
     if not roots.any():
         return np.inf
-    with suppress(np.linalg.LinAlgError):  # far quicker, where V is nowhere near singular
-        inverse = np.linalg.inv(np.linalg.cholesky(roots @ roots.T))
+    if (upper := cholesky(roots @ roots.T)) is not None:  # far quicker, unless V is near singular
+        inverse = inverted(upper).T
         if np.linalg.norm(inverse) * max(floor, 1e-2 * np.abs(roots).max() / len(roots) ** 0.5) < 1:
             return float(((inverse @ distances) ** 2).sum())
     vectors, spreads, _ = np.linalg.svd(roots, full_matrices=False)

@@ -17,11 +17,10 @@ def t_critical(alpha: float, df: Floats | float) -> Floats:
     if not 0 < alpha < 1:
         raise RegressError(f"alpha={alpha} must lie between 0 and 1: 0.05 gives a 95% interval.")
     # The quantile is slow, and most often all the degrees of freedom are the same.
-    distinct, places = np.unique(df, return_inverse=True)
-    quantiles = np.where(
-        np.isinf(distinct), special.ndtri(alpha / 2), special.stdtrit(distinct, alpha / 2)
-    )
-    return -quantiles[places].reshape(np.shape(df))
+    all_df = np.ravel(df)
+    own = all_df[:1] if (all_df == all_df[:1]).all() else all_df
+    quantiles = np.where(np.isinf(own), special.ndtri(alpha / 2), special.stdtrit(own, alpha / 2))
+    return -(quantiles * np.ones(len(all_df))).reshape(np.shape(df))
 
 
 def chi2_pvalue(statistic: float, df: float) -> float:

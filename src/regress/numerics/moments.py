@@ -14,22 +14,17 @@ class Moments:
     weight: float
     means: Floats
     centred: Floats
+    spreads: Floats  # the length of each centred column
+    norms: Floats  # and of each as it is
 
     @classmethod
     def of(cls, gram: Floats, shift: Floats) -> "Moments":
         """From the cross-product of shifted columns, of which the first is the constant."""
-        offsets = gram[0] / gram[0, 0]
-        return cls(gram[0, 0], offsets + shift, gram - np.outer(gram[0], offsets))
+        weight, offsets = gram[0, 0], gram[0] / gram[0, 0]
+        means, centred = offsets + shift, gram - gram[0, :, None] * offsets
+        spreads = np.sqrt(np.maximum(centred.diagonal(), 0))
+        return cls(weight, means, centred, spreads, np.hypot(spreads, weight**0.5 * means))
 
     @property
     def uncentred(self) -> Floats:
         return self.centred + self.weight * np.outer(self.means, self.means)
-
-    @property
-    def spreads(self) -> Floats:
-        """The length of each centred column."""
-        return np.sqrt(np.maximum(self.centred.diagonal(), 0))
-
-    @property
-    def norms(self) -> Floats:
-        return np.hypot(self.spreads, np.sqrt(self.weight) * self.means)

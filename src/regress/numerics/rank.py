@@ -5,13 +5,13 @@ reorthogonalisation (Yamamoto, Nakatsukasa, Yanagisawa and Fukaya 2015).
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
 
 from regress.numerics import EPS, Floats, Ints
+from regress.numerics.dense import cholesky, inverted
 from regress.numerics.moments import Moments
 
 _PANEL = 64
@@ -60,9 +60,11 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
     """Judge the columns in `order`. One is unsafe if it would magnify errors `limit` times."""
     lengths = np.sqrt(gram.diagonal()[order])
     lengths[lengths == 0] = 1
-    unit = gram[order[:, None], order] / lengths / lengths[:, None]
+    unit = gram.take(order, 0).take(order, 1)
+    unit /= lengths
+    unit /= lengths[:, None]
     errors = rounding.by_column()[order] / lengths
-    inverse = np.zeros_like(unit)
+    inverse = np.zeros(unit.shape)
     dependent: dict[int, Floats] = {}
     unsafe: dict[int, Floats] = {}
     for start in range(0, len(order), _PANEL):
@@ -73,8 +75,8 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
             projections = inverse[:start, :start].T @ unit[:start, start:end]
             steps[:start] = -(inverse[:start, :start] @ projections)
             left = left - projections.T @ projections
-        with suppress(np.linalg.LinAlgError):
-            whole = steps @ np.linalg.inv(np.linalg.cholesky(left).T)
+        if (upper := cholesky(left)) is not None:
+            whole = steps @ inverted(upper)
             if (whole**2).sum(axis=0).max() <= limit and (errors[:end] @ np.abs(whole)).max() < 1:
                 inverse[:end, start:end] = whole
                 continue
@@ -103,7 +105,7 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
                 own[:, i] = mix / np.sqrt(remainder)
         inverse[:end, start:end] = steps @ own
     inverse /= lengths[:, None]
-    kept = np.flatnonzero(inverse.diagonal())
+    kept = inverse.diagonal().nonzero()[0]
     if len(kept) < len(order):
         order, inverse = order[kept], inverse[np.ix_(kept, kept)]
     return Sweep(order, inverse, dependent, unsafe)
@@ -112,11 +114,9 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
 def square_root(matrix: Floats, scale: float = 0) -> Floats:
     """L with LL' = `matrix`, less the directions that are rounding error beside it or `scale`."""
     largest = max(matrix.diagonal().max(initial=0), scale)
-    # numpy first: scipy has its own BLAS, whose threads and numpy's get in each other's way.
-    with suppress(np.linalg.LinAlgError):
-        root = np.linalg.cholesky(matrix)
-        if root.diagonal().min(initial=np.inf) ** 2 > 1e-4 * largest:
-            return root
+    upper = cholesky(matrix)
+    if upper is not None and upper.diagonal().min(initial=np.inf) ** 2 > 1e-4 * largest:
+        return upper.T
     if not (matrix.diagonal() > 1e-12 * largest).any():
         return matrix[:, :0]
     factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=1e-12 * largest, lower=True)

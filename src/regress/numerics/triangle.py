@@ -1,13 +1,11 @@
-"""The triangular factor of a tall matrix, a piece at a time (Demmel and others 2012).
-
-Only numpy is used: alternating with scipy's own BLAS makes their two thread pools fight.
-"""
+"""The triangular factor of a tall matrix, a piece at a time (Demmel and others 2012)."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from regress.numerics import Floats
+from regress.numerics.dense import cholesky, inverted
 
 _GROWTH = 1e4  # how far a cross-product may magnify rounding error
 
@@ -29,12 +27,10 @@ def merge(first: Floats, second: Floats) -> Floats:
 def _factor(piece: Floats) -> Floats:
     """From the cross-product, which is several times quicker, wherever that is safe."""
     gram = piece.T @ piece
-    try:
-        lower = np.linalg.cholesky(gram)
-    except np.linalg.LinAlgError:
+    if (upper := cholesky(gram)) is None:
         return _householder(piece)
-    inflation = (np.linalg.inv(lower / np.sqrt(gram.diagonal())[:, None]) ** 2).sum(axis=1)
-    return lower.T if inflation.max() < _GROWTH else _householder(piece)
+    inflation = (inverted(upper / np.sqrt(gram.diagonal())) ** 2).sum(axis=0)
+    return upper if inflation.max() < _GROWTH else _householder(piece)
 
 
 def _householder(matrix: Floats) -> Floats:

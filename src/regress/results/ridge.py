@@ -126,7 +126,7 @@ class RidgeResults(Tabular):
         """The prediction for each row of new data, with NaN where a regressor is missing."""
         if exog is None:
             return self.fittedvalues
-        return predictions.predict(self._ridge, exog)["mean"].rename(None)
+        return predictions.predict(self._ridge, exog)
 
     def path(self, alphas: Any = None, standardised: bool = False) -> pd.DataFrame:
         """The coefficients (columns) under each penalty (rows), by default over their whole range.

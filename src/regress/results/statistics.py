@@ -107,7 +107,7 @@ class Statistics(Core):
         """The predicted mean for each row of new data, with NaN where a regressor is missing."""
         if exog is None:
             return self.fittedvalues
-        return predictions.predict(self._fit, exog)["mean"].rename(None)
+        return predictions.predict(self._fit, exog)
 
     def get_prediction(self, exog: Any = None, weights: Any = None) -> predictions.Prediction:
         """Predictions with confidence and prediction intervals: see its `summary_frame()`.
