@@ -94,8 +94,8 @@ def test_ridge_imputations_and_effects(df, fits):
     close(frame.loc["x (se)"], [ridge.bse["x"], pooled.bse["x"], effects.std_error["x"]])
     assert (frame.loc["Penalty"].iloc[0], frame.loc["Imputations"].iloc[1]) == (3, 3)
     for below in ("t", "p", "ci"):
-        rows = rg.table(ridge, below=below, stars=[0.99]).texts[:6]
-        assert not any("*" in row[1] for row in rows)
+        rows = rg.table(ridge, below=below, stars=[0.99]).sections[0]
+        assert not any("*" in str(row[1]) for row in rows)
         assert not any(row[1] for row in rows[1::2])
 
 

@@ -13,7 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from regress.errors import RegressError
-from regress.tables import Number, Table, Tabular, frames
+from regress.tables import Number, Table, Tabular
 
 AWKWARD = [
     "<b>bold</b> &amp;",
@@ -205,7 +205,7 @@ def test_long_table_is_abridged_on_screen_only(monkeypatch):
     assert table.to_text().count("\n") > 2000
 
     read = []
-    monkeypatch.setattr(frames, "label", lambda key: read.append(key) or str(key))
+    monkeypatch.setattr("regress.tables.table._label", lambda key: read.append(key) or str(key))
     table = Table.from_frame(pd.DataFrame({"x": np.arange(2000.0)}))
     for shown in (repr(table), table._repr_html_()):
         assert "1,980 rows are not shown" in shown

@@ -3,20 +3,20 @@
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from regress.errors import choose
 
-NOT_AVAILABLE = "n/a"
-
 # Controls, line separators, overrides of text direction, and what XML cannot hold.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_WHOLE_PART = re.compile(r"\d+(?:,\d{3})*")
 
 
 def _estimate(value: float, digits: int = 4) -> str:
+    if digits > 2 and 1e-4 <= abs(value) < 99:  # the usual case, which takes one conversion
+        return format(value, f"#.{digits}g")
     if value == 0:
         return "0"
     scientific = f"{value:.{max(digits - 1, 0)}e}"
@@ -56,7 +56,7 @@ _STYLES: dict[str, Callable[..., str]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes four times as long to make
 class Number:
     """A numeric cell, which keeps its full value for frames and spreadsheets.
 
@@ -74,18 +74,15 @@ class Number:
 
     def __post_init__(self) -> None:
         if self.style not in _STYLES:
-            object.__setattr__(self, "style", choose("style", self.style, _STYLES))
-
-    @property
-    def bare(self) -> str:
-        """The text without its template."""
-        value, write = float(self.value), _STYLES[self.style]
-        if not math.isfinite(value):
-            return NOT_AVAILABLE if math.isnan(value) else str(value)
-        return write(value) if self.digits is None else write(value, self.digits)
+            self.style = choose("style", self.style, _STYLES)
 
     def __str__(self) -> str:
-        return self.template.replace("{}", self.bare)
+        value, write = float(self.value), _STYLES[self.style]
+        if math.isfinite(value):
+            text = write(value) if self.digits is None else write(value, self.digits)
+        else:
+            text = "n/a" if math.isnan(value) else str(value)
+        return self.template.replace("{}", text)
 
 
 Cell: TypeAlias = str | Number | float
@@ -93,7 +90,7 @@ Cell: TypeAlias = str | Number | float
 
 def as_cell(value: object, style: str | None = None) -> str | Number:
     """Integers are counts and other numbers are estimates, unless a style is given."""
-    if isinstance(value, str | Number):
+    if isinstance(value, (str, Number)):
         return value
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         return "" if value is None else str(value)
@@ -108,7 +105,9 @@ def visible(value: object) -> str:
     return text if text.isprintable() else _INVISIBLE.sub(lambda hit: ascii(hit[0])[1:-1], text)
 
 
-def tail(text: str) -> str | None:
-    """What follows the units digit of a printed number; None if it has no digits."""
-    whole = _WHOLE_PART.search(text)
-    return text[whole.end() :] if whole else None
+def width(text: str) -> int:
+    """The columns that it takes in a console: two for a CJK character, and none for an accent."""
+    if text.isascii():
+        return len(text)
+    seen = (own for own in text if unicodedata.category(own) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(own) in ("W", "F")) for own in seen)

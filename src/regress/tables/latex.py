@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 
-from regress.tables.cells import visible
-from regress.tables.grid import Grid
-from regress.tables.measure import width
+from regress.tables.cells import width
+from regress.tables.layout import Column, Layout
 
 _PROSE = 40  # a text column longer than this wraps
 
@@ -40,39 +39,38 @@ _MINUS = re.compile(r"(?<![^\s(\[])-(?=\d)")
 
 
 def _escape(text: str) -> str:
-    return _MINUS.sub("$-$", _LIGATURE.sub(r"\1{}", visible(text).translate(_ESCAPES)))
+    return _MINUS.sub("$-$", _LIGATURE.sub(r"\1{}", text.translate(_ESCAPES)))
 
 
-def render(grid: Grid) -> str:
+def render(layout: Layout) -> str:
     lines = [r"\begin{table}[htbp]", r"\centering"]
-    if grid.title:
-        lines.append(rf"\caption{{{_escape(grid.title)}}}")
-    if grid.label:
-        lines += [r"\caption{}"] * (not grid.title) + [rf"\label{{{grid.label}}}"]
-    if grid.facts:
-        lines += [r"\smallskip", r"\begin{tabular}{llll}", *_facts(grid), r"\end{tabular}\par"]
-    has_body = bool(grid.header or grid.cells)
-    if has_body:
+    if layout.title:
+        lines.append(rf"\caption{{{_escape(layout.title)}}}")
+    if layout.label:
+        lines += [r"\caption{}"] * (not layout.title) + [rf"\label{{{layout.label}}}"]
+    if layout.facts:
+        lines += [r"\smallskip", r"\begin{tabular}{llll}", *_facts(layout), r"\end{tabular}\par"]
+    if layout.columns:
         # The box is there to be measured, so that the notes are as wide as the table.
-        lines += [r"\sbox0{%", *_tabular(grid), r"}\medskip\makebox[\linewidth]{\usebox0}\par"]
-    if grid.notes:
-        size = r"\wd0" if has_body else r"\linewidth"
+        lines += [r"\sbox0{%", *_tabular(layout), r"}\medskip\makebox[\linewidth]{\usebox0}\par"]
+    if layout.notes:
+        size = r"\wd0" if layout.columns else r"\linewidth"
         lines += [
             rf"\smallskip\makebox[\linewidth]{{\begin{{minipage}}{{{size}}}\footnotesize\raggedright"
         ]
-        lines += [*(_escape(note) + r"\par" for note in grid.notes), r"\end{minipage}}"]
+        lines += [*(_escape(note) + r"\par" for note in layout.notes), r"\end{minipage}}"]
     return "\n".join([*lines, r"\end{table}"])
 
 
-def _row(cells: list[str]) -> str:
+def _row(cells: Sequence[str]) -> str:
     line = " & ".join(cells) + r" \\"
     # The end of the row above would take either character as its option.
     return "{}" + line if line.lstrip().startswith(("[", "*")) else line
 
 
-def _facts(grid: Grid) -> list[str]:
+def _facts(layout: Layout) -> list[str]:
     rows = []
-    for line in grid.fact_lines:
+    for line in layout.fact_lines():
         cells = [_escape(text) for fact in line for text in fact]
         if len(line) == 1:
             column = r"p{0.65\linewidth}" if width(line[0][1]) > _PROSE else "l"
@@ -81,40 +79,33 @@ def _facts(grid: Grid) -> list[str]:
     return rows
 
 
-def _tabular(grid: Grid) -> list[str]:
-    lines = [rf"\begin{{tabular}}{{{_column_types(grid)}}}", r"\toprule"]
-    if grid.header:
-        lines += [*(_row([_escape(name) for name in line]) for line in grid.header), r"\midrule"]
-    columns = zip(zip(*grid.texts, strict=True), zip(*grid.tails, strict=True), strict=True)
-    rows = zip(*(_column(texts, tails, grid.centred) for texts, tails in columns), strict=True)
-    for position, cells in enumerate(rows):
-        if position in grid.rules:
-            lines.append(r"\midrule")
-        lines.append(_row(list(cells)))
-    return [*lines, r"\bottomrule", r"\end{tabular}%"]
+def _tabular(layout: Layout) -> list[str]:
+    lines = [rf"\begin{{tabular}}{{{_column_types(layout.columns)}}}", r"\toprule"]
+    rows = [_row(cells) for cells in zip(*map(_cells, layout.columns), strict=True)]
+    body = "\n\\midrule\n".join("\n".join(part) for part in layout.split(rows) if part)
+    return [*lines, body, r"\bottomrule", r"\end{tabular}%"]
 
 
-def _column_types(grid: Grid) -> str:
+def _column_types(columns: Sequence[Column]) -> str:
     """Prose columns share the part of the line that the others leave."""
-    sizes = [max(map(width, column)) for column in zip(*grid.header, *grid.texts, strict=True)]
-    prose = [size > _PROSE and not right for size, right in zip(sizes, grid.numeric, strict=True)]
-    taken = sum(3 + size * (not wraps) for size, wraps in zip(sizes, prose, strict=True))
-    share = max((1 - taken / 75) / max(sum(prose), 1), 0.25)  # a line holds about 75 characters
+    prose = [column for column in columns if column.size > _PROSE and not column.is_numeric]
+    taken = sum(3 + column.size * (column not in prose) for column in columns)
+    share = max((1 - taken / 75) / max(len(prose), 1), 0.25)  # a line holds about 75 characters
     return "".join(
-        rf"p{{{share:.2f}\linewidth}}" if wraps else side[0]
-        for wraps, side in zip(prose, grid.sides, strict=True)
+        rf"p{{{share:.2f}\linewidth}}" if own in prose else own.side[0] for own in columns
     )
 
 
-def _column(texts: Sequence[str], tails: Sequence[str | None], centred: bool) -> list[str]:
+def _cells(column: Column) -> list[str]:
     """Phantoms give every number the same width after its units digit and, if centred, before."""
     heads = [
-        text.removesuffix(tail) if centred and tail is not None else None
-        for text, tail in zip(texts, tails, strict=True)
+        text.removesuffix(tail) if column.side == "center" and tail is not None else None
+        for text, tail in zip(column.texts, column.tails, strict=True)
     ]
-    before, after = _phantoms(heads), _phantoms(tails)
-    cells = zip(heads, texts, tails, strict=True)
-    return [before[head] + _escape(text) + after[tail] for head, text, tail in cells]
+    before, after = _phantoms(heads), _phantoms(column.tails)
+    cells = zip(heads, column.texts, column.tails, strict=True)
+    body = [before[head] + _escape(text) + after[tail] for head, text, tail in cells]
+    return [*map(_escape, column.head), *body]
 
 
 def _phantoms(parts: Sequence[str | None]) -> dict[str | None, str]:
