@@ -97,7 +97,7 @@ def test_errors_and_criteria_follow_their_definitions(shape, absorbed):
 def test_a_rule_finds_its_minimum(shape, rule):
     fit = ridged(rg.ols(*table(*shape)), rule)
     best = fit.criteria([fit.alpha])[rule].item()
-    assert best < fit.criteria(fit.alpha * np.array([0.999, 1.001]))[rule].min()
+    assert best < fit.criteria(fit.alpha * np.array([0.99999, 1.00001]))[rule].min()
     assert best <= fit.criteria(np.geomspace(1e-6, 1e6, 200))[rule].min()
 
 
@@ -108,26 +108,42 @@ def test_hoerl_kennard_baldwin(df):
 
 
 @pytest.mark.parametrize("n", [60, 3000])
-@pytest.mark.parametrize("terms", ["g + year + I(year**2)", "0 + x + z", "x + z | firm"])
+@pytest.mark.parametrize(
+    "terms", ["g + year + I(year**2) + I(year**3)", "0 + x + z", "x + z | firm"]
+)
 def test_no_penalty_is_least_squares(terms, n):
     fit = rg.ols(f"y ~ {terms}", make_data(n)).fit(cluster="firm")
-    close(fit.ridge(0).params, fit.params, 1e-8)
-    close(fit.ridge(0).bse, fit.bse, 1e-8)
+    close(fit.ridge(0).params, fit.params, 1e-11)
+    close(fit.ridge(0).bse, fit.bse, 1e-11)
 
 
 @pytest.mark.parametrize("n", [60, 3000])
-@pytest.mark.parametrize(("alpha", "rtol"), [(1e-3, 1e-9), (1e-13, 1e-7)])
-def test_a_cubic_in_years_matches_rational_arithmetic(n, alpha, rtol):
-    """The smaller penalty is below every eigenvalue, and leaves a condition number of 1e7."""
-    fit = rg.ols("y ~ x + year + I(year**2) + I(year**3)", make_data(n)).fit()
-    rational = np.frompyfunc(Fraction, 1, 1)
-    data = rational(np.column_stack([fit.model.exog[:, 1:], fit.model.endog]))
-    work = data.T[:-1] @ data - np.outer(data.sum(axis=0)[:-1], data.sum(axis=0)) / n
-    work[range(4), range(4)] *= 1 + Fraction(alpha) / n
-    for i in range(4):
-        work[i] /= work[i, i]
-        work -= np.outer(work[:, i] * (np.arange(4) != i), work[i])
-    close(fit.ridge(alpha).params.iloc[1:], work[:, -1], rtol)
+@pytest.mark.parametrize(
+    "terms", ["g + x + year + I(year**2) + I(year**3)", "I(year**3) + x + I(year**4) + year"]
+)
+def test_powers_of_years_match_rational_arithmetic(n, terms):
+    """The least penalty is below every eigenvalue, where the condition number is 1e7 or more."""
+    fit = rg.ols(f"y ~ {terms}", make_data(n)).fit()
+    data = np.frompyfunc(Fraction, 1, 1)(np.column_stack([fit.model.exog[:, 1:], fit.model.endog]))
+    means, k = data.sum(axis=0) / n, data.shape[1] - 1
+    products = data.T[:-1] @ data - np.outer(means[:-1], means) * n
+    for alpha in (1e-25, 1e-13, 1e-7, 1e-3, 1e6):
+        work = products.copy()
+        work[range(k), range(k)] *= 1 + Fraction(alpha) / n
+        for i in range(k):
+            work[i] /= work[i, i]
+            work -= np.outer(work[:, i] * (np.arange(k) != i), work[i])
+        ridge, slopes = fit.ridge(alpha), work[:, -1]
+        intercept = means[-1] - means[:-1] @ slopes
+        close(ridge.params, [intercept, *slopes], 1e-11)
+        close(ridge.fittedvalues[:9], intercept + data[:9, :-1] @ slopes, 1e-12)
+
+
+@pytest.mark.parametrize("shape", [(40, 5), (20, 30)])
+def test_criteria_without_a_penalty_are_their_limits(shape):
+    formula, df = table(*shape)
+    fit = ridged(rg.ols(formula + " + alone", df.assign(alone=np.arange(len(df)) == 3)))
+    close(fit.criteria([0, 2]), [fit.criteria([alpha]).iloc[0] for alpha in (1e-9, 2)], 1e-7)
 
 
 @pytest.mark.parametrize("twins", [0, 3])

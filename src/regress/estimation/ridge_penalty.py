@@ -16,6 +16,9 @@ RULES = {
     "hkb": "the Hoerl–Kennard–Baldwin rule",
 }
 _REACH = 1e6  # past the extreme eigenvalues by this factor, a penalty changes nothing more
+_STEP = 10 ** (1 / 3)
+_NODES = np.cos(np.linspace(0, np.pi, 11))  # Chebyshev's
+_INTERPOLATE = np.linalg.inv(np.vander(_NODES))
 
 
 def penalty(spectrum: Spectrum, alpha: Any) -> tuple[float, str | None]:
@@ -34,8 +37,8 @@ def penalty(spectrum: Spectrum, alpha: Any) -> tuple[float, str | None]:
     rule = choose("alpha", alpha, RULES)
     if rule == "hkb":
         return _hoerl_kennard_baldwin(spectrum), rule
-    criterion, zooms = (spectrum.gcv, 4) if rule == "gcv" else (spectrum.leave_one_out, 2)
-    return _minimise(criterion, _candidates(spectrum), zooms), rule
+    criterion = spectrum.gcv if rule == "gcv" else spectrum.leave_one_out
+    return _minimise(criterion, _candidates(spectrum)), rule
 
 
 def trace(spectrum: Spectrum, chosen: float) -> Floats:
@@ -52,7 +55,7 @@ def _candidates(spectrum: Spectrum) -> Floats:
     # With many rows the best penalty is tiny beside every eigenvalue, and yet not zero.
     low = min(low, _hoerl_kennard_baldwin(spectrum) / 100) if spectrum.df_resid > 0 else low
     low = max(low, spectrum.values.min() ** 2 / _REACH**2)
-    return np.geomspace(low, high, int(3 * np.log10(high / low)) + 1)
+    return low * _STEP ** np.arange(3 * np.log10(high / low) + 1)
 
 
 def _hoerl_kennard_baldwin(spectrum: Spectrum) -> float:
@@ -66,16 +69,15 @@ def _hoerl_kennard_baldwin(spectrum: Spectrum) -> float:
     return len(spectrum.values) * spectrum.remainder / spectrum.df_resid / length
 
 
-def _minimise(criterion: Callable[[Floats], Floats], alphas: Floats, zooms: int) -> float:
-    """The best on a grid, then on finer grids about it, then on a parabola. Each grid is a pass."""
-    for _ in range(zooms):
-        best = int(criterion(alphas).argmin())
-        if best in (0, len(alphas) - 1):
-            return float(alphas[best])
-        alphas = np.geomspace(alphas[best - 1], alphas[best + 1], 11)
-    scores = criterion(alphas)
-    best = int(scores[1:-1].argmin()) + 1
-    before, middle, after = scores[best - 1 : best + 2]
-    bend = before - 2 * middle + after
-    offset = np.clip((before - after) / (2 * bend), -1, 1) if bend > 0 else 0
-    return float(alphas[best] * (alphas[1] / alphas[0]) ** offset)
+def _minimise(criterion: Callable[[Floats], Floats], alphas: Floats) -> float:
+    """The best on a grid, and then on a polynomial between its neighbours: two passes in all.
+
+    A criterion's poles are at negative penalties, so in log(alpha) that is good to nine digits.
+    """
+    best = int(criterion(alphas).argmin())
+    if best in (0, len(alphas) - 1):
+        return float(alphas[best])
+    scores = criterion(alphas[best] * _STEP**_NODES)
+    curve = _INTERPOLATE @ (scores - scores.min())
+    places = np.append(np.roots(np.polyder(curve)).real, 0).clip(-1, 1)
+    return float(alphas[best] * _STEP ** places[(np.vander(places, len(curve)) @ curve).argmin()])

@@ -1,7 +1,6 @@
 """The singular values and vectors of the standardised regressors, which give every ridge."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,9 +14,11 @@ from regress.numerics import Bools, Floats
 from regress.numerics.blocks import Block
 from regress.numerics.exact import exact_product
 from regress.numerics.rank import STORED
+from regress.numerics.singular import svd
+
+_FITTED = 1e-10  # a row whose leverage is this near 1 is fitted exactly
 
 
-@dataclass(frozen=True)
 class Spectrum(ABC):
     """The weighted, standardised regressors are U diag(`values`) V'.
 
@@ -25,34 +26,18 @@ class Spectrum(ABC):
     """
 
     sample: Sample
+    scores: Scores  # of least squares
     nobs: int
     weight: float
     means: Floats  # of every column of the design; zero without an intercept
     scales: Floats  # of the penalised columns; infinite for one that does not vary
     tss: float
-    values: Floats
     remainder: float  # the residual sum of squares of least squares
     unpenalised: int  # the intercept, or the rank of the absorbed effects
-
-    @property
-    @abstractmethod
-    def scores(self) -> Scores:
-        """Of least squares."""
-
-    @property
-    @abstractmethod
-    def projections(self) -> Floats:
-        """U'y."""
-
-    @property
-    @abstractmethod
-    def axes(self) -> Floats:
-        """U, in the whitened coordinates of `scores`."""
-
-    @property
-    @abstractmethod
-    def loadings(self) -> Floats:
-        """V, in the regressors' own units."""
+    values: Floats
+    axes: Floats  # U, in the whitened coordinates of `scores`
+    loadings: Floats  # V, in the regressors' own units
+    projections: Floats  # U'y
 
     @abstractmethod
     def residual(self, alpha: float) -> Floats:
@@ -71,8 +56,9 @@ class Spectrum(ABC):
         return self.values**2 / (self.values**2 + alphas[:, None])
 
     def lost(self, alphas: Floats) -> Floats:
-        """One less `shares`, without the cancellation."""
-        return alphas[:, None] / (self.values**2 + alphas[:, None])
+        """One less `shares`, and never quite zero, so that a criterion of 0/0 takes its limit."""
+        alphas = np.maximum(alphas, 1e-40 * self.values.min() ** 2)[:, None]
+        return alphas / (self.values**2 + alphas)
 
     def ssr(self, alphas: Floats) -> Floats:
         return self.remainder + self.lost(alphas) ** 2 @ self.projections**2
@@ -83,8 +69,7 @@ class Spectrum(ABC):
         return self.ssr(alphas) / self.weight * (self.nobs / freedom) ** 2
 
     def slopes(self, alphas: Floats) -> Floats:
-        shrunk = self.values * self.projections / (self.values**2 + alphas[:, None])
-        return shrunk @ self.loadings.T
+        return (self.shares(alphas) * (self.projections / self.values)) @ self.loadings.T
 
     def standardised_slopes(self, alphas: Floats) -> Floats:
         deviations = np.nan_to_num(self.scales, posinf=0) * (self.nobs / self.weight) ** 0.5
@@ -100,111 +85,101 @@ class Spectrum(ABC):
             return slopes
         return np.column_stack([mean - slopes @ self.means[1:-1], slopes])
 
+    def _standardise(self, lengths: Floats, varies: Bools) -> None:
+        """From the length of each column of the design, and whether it varies."""
+        if not varies[1:-1].any():
+            raise RegressError("No regressor varies in the sample, so ridge has nothing to shrink.")
+        self.scales = np.where(varies, lengths / self.nobs**0.5, np.inf)[1:-1]
+        self.tss = float(lengths[-1] ** 2)
+
     def _press(
         self, alphas: Floats, u: Floats, errors: Floats, leverage: Floats, weights: Floats
     ) -> Floats:
-        """Allen's (1974) sum for some rows of U, from least squares' residuals and leverage."""
-        lost, free = self.lost(alphas), 1 - leverage
-        errors, free = (np.where(free > 1e-12, part, 0) for part in (errors, free))
-        errors = (lost * self.projections) @ u.T + errors
-        free = lost @ (u.T**2 * (1 if self.sample.repeats_rows else weights)) + free
+        """Allen's (1974) sum for some unweighted rows of U, with least squares' residuals.
+
+        `leverage` is that of what is not penalised, per unit of weight.
+        """
+        lost, squares = self.lost(alphas), u.T**2
+        own = 1 if self.sample.repeats_rows else weights
+        free = 1 - own * (leverage + squares.sum(axis=0))
+        shrunk, freed = (lost * self.projections) @ u.T, lost @ squares
+        shrunk += np.where(free > _FITTED, errors, 0)
         # A row that absorbed effects fit exactly cannot be predicted under any penalty.
-        errors /= np.maximum(free, 1e-300, out=free)
-        return np.square(errors, out=errors) @ (weights * (free[0] > 1e-24)) / self.weight
+        freed += np.where(own * leverage > 1 - _FITTED, np.inf, free * (free > _FITTED) / own)
+        shrunk /= freed
+        return np.square(shrunk, out=shrunk) @ (weights / own**2) / self.weight
 
 
-@dataclass(frozen=True)
 class Tall(Spectrum):
     """From a least-squares fit, with no pass over the data."""
 
-    fit: Fit
-    left: Floats
-    right: Floats
-    fitted: Floats  # in whitened coordinates
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Tall":
-        design, solution, scores = fit.design, fit.solution, fit.scores
-        moments, gram = fit.conditioned.moments, fit.conditioned.gram
+    def __init__(self, fit: Fit) -> None:
         need_least_squares(fit, "Ridge", "It takes no instruments: fit the model with rg.ols.")
-        centred = int(design.formula.intercept)
+        solution, conditioned = fit.solution, fit.conditioned
+        moments, centred = conditioned.moments, int(fit.design.formula.intercept)
+        self.fit, self.sample, self.scores = fit, fit.sample, fit.scores
+        self.nobs, self.remainder = fit.scores.nobs, fit.scores.ssr
+        self.weight, self.means = moments.weight, moments.means * centred
         lengths = moments.spreads if centred else moments.norms
-        within = fit.conditioned.within.spreads if centred else lengths
-        varies = varying(lengths, within, moments.norms)
+        varies = varying(lengths, conditioned.within.spreads if centred else lengths, moments.norms)
         varies[solution.kept] = True
-        scales = standardising(lengths, varies, scores.nobs)
+        self._standardise(lengths, varies)
         # Q'[X y] with the omitted regressors too, where Q spans those that were kept.
-        working = solution.bread.T[centred:] @ gram[solution.kept, 1:]
-        raw = working @ _inverse(solution.basis.matrix[1:, 1:])
-        u, values, vt = np.linalg.svd(raw[:, :-1] / scales, full_matrices=False)
-        left = np.concatenate([np.zeros((centred, len(values))), u])
-        return cls(
-            fit.sample,
-            scores.nobs,
-            moments.weight,
-            moments.means * centred,
-            scales,
-            float(lengths[-1] ** 2),
-            values,
-            scores.ssr,
-            scores.parameters - len(values),
-            fit,
-            left,
-            vt.T / scales[:, None],
-            np.append(np.zeros(centred), raw[:, -1]),
-        )
+        raw = solution.bread.T[centred:] @ conditioned.gram[solution.kept, 1:]
+        if solution.basis.refined.size:
+            raw = raw @ _inverse(solution.basis.matrix[1:, 1:])
+        left, self.values, right = svd(raw[:, :-1] / self.scales, len(raw))
+        self.axes = np.concatenate([np.zeros((centred, len(raw))), left])
+        self.loadings, self.projections = right / self.scales[:, None], raw[:, -1] @ left
+        self.unpenalised = fit.scores.parameters - len(raw)
+        if self.values.min() < self.values.max() / 100:
+            self._mend_loadings()
 
-    @property
-    def scores(self) -> Scores:
-        return self.fit.scores
+    def _mend_loadings(self) -> None:
+        """Along a short axis, the small entries of V are better found from least squares.
 
-    @property
-    def projections(self) -> Floats:
-        return self.fitted @ self.left
-
-    @property
-    def axes(self) -> Floats:
-        return self.left
-
-    @property
-    def loadings(self) -> Floats:
-        return self.right
+        Otherwise the huge slopes of a cubic in calendar years would swamp the other regressors'.
+        """
+        solution = self.fit.solution
+        exact = solution.basis.matrix[1:-1] @ self.scores.whitener @ self.axes
+        apart = ~solution.dependencies[1:-1].any(axis=1)
+        sizes = np.linalg.norm(exact[apart], axis=1) * self.scales[apart]
+        is_better = np.outer(sizes, self.values) < 1
+        self.loadings[apart] = np.where(is_better, exact[apart] * self.values, self.loadings[apart])
 
     def residual(self, alpha: float) -> Floats:
-        raw = np.append(-self.slopes(np.array([alpha])), 1)
-        working = _inverse(self.fit.solution.basis.matrix[1:, 1:]) @ raw
-        sums = self.fit.conditioned.gram[0] * self.sample.design.formula.intercept
-        return np.append(-(sums[1:] @ working) / self.weight, working)
+        """That of least squares and what the penalty loses, since raw slopes would cancel."""
+        alphas = np.array([alpha])
+        lost = self.axes @ (self.lost(alphas)[0] * self.projections)
+        residual, slopes = (
+            self.scores.residual + self.scores.whitener @ lost,
+            self.slopes(alphas)[0],
+        )
+        # An omitted regressor takes its share from those that it depends on.
+        for j in (dependency.column for dependency in self.fit.dependencies):
+            residual -= slopes[j - 1] * self.fit.conditioned.sweeps[0].dependent[j]
+        return residual
 
     def leave_one_out(self, alphas: Floats) -> Floats:
-        scores = self.scores
-        to_axes = scores.whitener @ self.axes
+        scores, sample = self.scores, self.sample
+        combinations = np.column_stack([scores.residual, scores.whitener @ self.axes])
 
-        def press(rows: Rows) -> Floats:
-            total = np.zeros(len(alphas))
-            for span, block in scores.matrix.blocks(rows):
-                weights = np.ones(len(block)) if rows.weights is None else rows.weights[span]
-                errors, leverage = block @ scores.residual, scores.leverage(rows, span, block)
-                total += self._press(alphas, block @ to_axes, errors, leverage, weights)
-            return total
+        def press(rows: Rows, span: slice, block: Block) -> Floats:
+            weights = np.ones(len(block)) if rows.weights is None else rows.weights[span]
+            leverage = np.array(self.unpenalised / self.weight)
+            if scores.absorber:
+                leverage = scores.absorber.leverage([rows.codes(e, span) for e in sample.effects])
+            product = block @ combinations
+            return self._press(alphas, product[:, 1:], product[:, 0], leverage, weights)
 
-        return self.sample.parts.reduce(press)
+        return scores.matrix.total(press)
 
 
 def _inverse(basis: Floats) -> Floats:
     """Refined once in extra precision, since a basis for calendar years cancels heavily."""
-    if np.count_nonzero(basis) == len(basis):  # no column was refined
-        return basis
     inverse = np.linalg.inv(basis)
     leading, remainder = exact_product(Block.of(basis), inverse)
     return inverse + inverse @ (np.eye(len(basis)) - leading - remainder)
-
-
-def standardising(lengths: Floats, varies: Bools, nobs: int) -> Floats:
-    """The `scales`, from the length of each column of the design and whether it varies."""
-    if not varies[1:-1].any():
-        raise RegressError("No regressor varies in the sample, so ridge has nothing to shrink.")
-    return np.where(varies, lengths / nobs**0.5, np.inf)[1:-1]
 
 
 def varying(lengths: Floats, within: Floats, norms: Floats) -> Bools:

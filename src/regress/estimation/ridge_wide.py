@@ -1,6 +1,8 @@
 """Ridge with more columns than rows, where there is no least-squares fit to start from."""
 
-from dataclasses import dataclass
+# mypy takes a cached_property for read-only, and so for no stand-in for an attribute.
+# mypy: disable-error-code="override"
+
 from functools import cached_property
 
 import numpy as np
@@ -10,115 +12,120 @@ from regress.data.rows import Rows
 from regress.design.matrix import Matrix
 from regress.design.sample import Sample
 from regress.errors import RegressError
-from regress.estimation.ridge_spectrum import Spectrum, standardising, varying
-from regress.numerics import Floats, Ints
+from regress.estimation.ridge_spectrum import Spectrum, varying
+from regress.numerics import EPS, Floats, Ints
 from regress.numerics.absorb import Absorber
 from regress.numerics.basis import Basis
 from regress.numerics.rank import STORED
-from regress.numerics.row_gram import RowGram
+from regress.numerics.singular import Tridiagonal, svd
+
+_SAFE = 1e-5  # the ratio of eigenvalues down to which XX' keeps eleven digits
 
 
-@dataclass(frozen=True)
 class Wide(Spectrum):
-    """From the matrix itself, which with fewer rows than columns is smaller than its Gram."""
+    """From the matrix itself, which with fewer rows than columns is smaller than its Gram.
 
-    gram: RowGram
-    standardised: Floats  # a row for each regressor
-    weights: Floats
-    absorbed: tuple[Matrix, Absorber] | None
-    leverage: Floats  # of what is not penalised
+    The vectors are found only once something needs them.
+    """
 
-    @classmethod
-    def of(cls, sample: Sample) -> "Wide":
+    def __init__(self, sample: Sample) -> None:
         design, centred = sample.design, sample.design.formula.intercept
 
         def gather(rows: Rows) -> list[tuple[Floats, Floats, Ints]]:
             codes = np.array([rows.codes(effect) for effect in sample.effects], np.intp)
-            weights = rows.weights_or_ones
             block = design.block(rows, slice(None)).to_array()
-            return [(block.T, weights, codes.reshape(len(sample.effects), len(rows)))]
+            return [(block.T, rows.weights_or_ones, codes.reshape(len(sample.effects), len(rows)))]
 
         pieces = zip(*sample.parts.reduce(gather), strict=True)
         columns, weights, codes = (p[0] if len(p) == 1 else np.hstack(p) for p in pieces)
-        weight = float(weights.sum())
-        nobs = round(weight) if sample.repeats_rows else len(weights)
-        means = np.zeros(design.width)
+        self.sample, self.weights, self.weight = sample, weights, float(weights.sum())
+        self.nobs = round(self.weight) if sample.repeats_rows else len(weights)
+        self.means = np.zeros(design.width)
         for _ in range(2 * centred):  # the second removes the rounding of the first
-            offsets = np.einsum("ji,i", columns, weights) / weight  # BLAS would wake its threads
+            offsets = np.einsum("ji,i", columns, weights / self.weight)  # BLAS would wake threads
             columns -= offsets[:, None]
-            means += offsets
-        lengths = np.sqrt(np.einsum("ji,ji,i->j", columns, columns, weights))
-        absorbed, unpenalised, within = None, int(centred), lengths
-        leverage = np.full(len(weights), centred / weight)
+            self.means += offsets
+        if sample.spec.weights:
+            columns *= np.sqrt(weights)
+        lengths = within = np.sqrt(np.einsum("ji,ji->j", columns, columns))
+        self.unpenalised, self.leverage = int(centred), np.array(centred / self.weight)
+        self.absorbed = None
         if sample.effects:
             cells = sample.cells(*sample.effects)
             absorber = Absorber(cells.codes, cells.sizes, cells.weights)
-            matrix = Matrix(sample, _centring(means)).absorb(absorber)[0]
-            for table, own in zip(matrix.effects, codes, strict=True):
-                columns -= table[:, own]
-            within = np.sqrt(columns**2 @ weights)
-            absorbed, unpenalised = (matrix, absorber), absorber.rank()
-            leverage = absorber.leverage(list(codes))
-        if not lengths[-1] > STORED * abs(means[-1]) * weight**0.5:
+            self.absorbed = self._centred().absorb(absorber)[0], absorber
+            for table, own in zip(self.absorbed[0].effects, codes, strict=True):
+                columns -= table[:, own] * np.sqrt(weights)
+            within = np.linalg.norm(columns, axis=1)
+            self.unpenalised, self.leverage = absorber.rank(), absorber.leverage(list(codes))
+        if not lengths[-1] > STORED * abs(self.means[-1]) * self.weight**0.5:
             raise RegressError(
                 f"The response {design.names[-1]} has the same value in every row used, so there "
                 "is nothing to explain. Check the column and the subset."
             )
-        norms = np.hypot(lengths, means * weight**0.5)
-        scales = standardising(lengths, varying(lengths, within, norms), nobs)
-        if sample.spec.weights:
-            columns *= np.sqrt(weights)
-        standardised, response = columns[1:-1], columns[-1]
-        standardised /= scales[:, None]
-        rounding = STORED * np.linalg.norm(norms[1:-1] / scales)
-        gram, remainder = (
-            RowGram.of(standardised.T, response, len(weights) - unpenalised, rounding),
-            0.0,
-        )
-        if len(gram.values) + unpenalised < len(weights):
-            remainder = float(((response - gram.left @ (response @ gram.left)) ** 2).sum())
-        shared = (sample, nobs, weight, means, scales, float(lengths[-1] ** 2), gram.values)
-        own = (gram, standardised, weights, absorbed, leverage)
-        return cls(*shared, remainder, unpenalised, *own)
+        norms = np.hypot(lengths, self.means * self.weight**0.5)
+        self._standardise(lengths, varying(lengths, within, norms))
+        columns[1:-1] /= self.scales[:, None]
+        self.x, self.y = columns[1:-1].T, columns[-1]
+        self._decompose(float(STORED * np.linalg.norm(norms[1:-1] / self.scales)))
 
-    @property
-    def projections(self) -> Floats:
-        return self.gram.response @ self.gram.left
+    def _decompose(self, rounding: float) -> None:
+        """A singular value below `rounding` counts as zero."""
+        rank, self.reduced = len(self.y) - self.unpenalised, Tridiagonal.of(self.x, self.y)
+        squares, self.remainder = self.reduced.eigenvalues()[-rank:], 0
+        if squares[0] > max(_SAFE * squares[-1], rounding**2):
+            # T is singular after centring, so a penalty must stand clear of its rounding error.
+            self.values, self.least = np.sqrt(squares), 1e-11 * squares[-1]
+            return
+        floor = rounding + len(self.y) * EPS * squares[-1] ** 0.5
+        right, self.values, self.left = svd(self.x.T, rank, floor)
+        self.loadings, self.least = right / self.scales[:, None], np.inf
+        if len(self.values) < rank:
+            self.remainder = float(((self.y - self.left @ self.projections) ** 2).sum())
 
     @cached_property
-    def scores(self) -> Scores:
-        matrix, absorber = self.absorbed or (Matrix(self.sample, _centring(self.means)), None)
-        whitener = np.pad(self.loadings / self.values, ((1, 1), (0, 0))) @ self.axes.T
-        if self.sample.design.formula.intercept:
-            whitener[0, 0] = self.weight**-0.5
-        return Scores(matrix, self.residual(0), whitener, self.nobs, self.remainder, absorber)
+    def left(self) -> Floats:
+        """U."""
+        return self.reduced.eigenvectors()[:, -len(self.values) :]
 
-    @property
+    @cached_property
+    def projections(self) -> Floats:
+        return self.y @ self.left
+
+    @cached_property
+    def loadings(self) -> Floats:
+        return self.x.T @ (self.left / self.values) / self.scales[:, None]
+
+    @cached_property
     def axes(self) -> Floats:
         centred = int(self.sample.design.formula.intercept)
         return np.eye(len(self.values) + centred)[:, centred:]
 
     @cached_property
-    def loadings(self) -> Floats:
-        return self.standardised @ (self.gram.left / self.values) / self.scales[:, None]
+    def scores(self) -> Scores:
+        matrix, absorber = self.absorbed or (self._centred(), None)
+        whitener = np.pad(self.loadings / self.values, ((1, 1), (0, 0))) @ self.axes.T
+        if self.sample.design.formula.intercept:
+            whitener[0, 0] = self.weight**-0.5
+        return Scores(matrix, self.residual(0), whitener, self.nobs, self.remainder, absorber)
 
     def slopes(self, alphas: Floats) -> Floats:
-        """In the dual form, which does without V."""
-        return self.gram.duals(alphas) @ self.standardised.T / self.scales
+        if alphas.min() < self.least:
+            return super().slopes(alphas)
+        return self.reduced.rotated(self.reduced.solve(alphas)).T @ self.x / self.scales
 
     def ssr(self, alphas: Floats) -> Floats:
-        return self.remainder + self.gram.excess(alphas)
+        if alphas.min() < self.least:
+            return super().ssr(alphas)
+        return ((alphas * self.reduced.solve(alphas)) ** 2).sum(axis=0)
 
     def residual(self, alpha: float) -> Floats:
         return np.concatenate([[0], -self.slopes(np.array([alpha]))[0], [1]])
 
     def leave_one_out(self, alphas: Floats) -> Floats:
-        roots, left = np.sqrt(self.weights), self.gram.left
-        u, errors = left / roots[:, None], self.gram.response - left @ self.projections
-        leverage = self.leverage + np.einsum("ij,ij->i", u, u)
-        leverage *= 1 if self.sample.repeats_rows else self.weights
-        return self._press(alphas, u, errors / roots, leverage, self.weights)
+        roots, errors = np.sqrt(self.weights), self.y - self.left @ self.projections
+        u = self.left / roots[:, None]
+        return self._press(alphas, u, errors / roots, self.leverage, self.weights)
 
-
-def _centring(means: Floats) -> Basis:
-    return Basis.shifted(np.append(0, means[1:]))
+    def _centred(self) -> Matrix:
+        return Matrix(self.sample, Basis.shifted(np.append(0, self.means[1:])))

@@ -88,7 +88,7 @@ class Effects(Core):
             alpha: A number, or the rule that chooses one: "gcv", "loo" (leave one out) or "hkb"
                 (Hoerl, Kennard and Baldwin).
         """
-        spectrum = estimation.ridge_spectrum.Tall.of(self._fit)
+        spectrum = estimation.ridge_spectrum.Tall(self._fit)
         return results.ridge.RidgeResults._of(
             self.model, spectrum, self._covariance, alpha, self._coefficients
         )

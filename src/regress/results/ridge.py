@@ -181,14 +181,14 @@ def fallback(model: Inputs, sample: Sample, covariance: Covariance) -> Fit | Rid
     spectrum: Spectrum
     size, plain = len(sample.design.regressors), None
     if sample.ledger.used < size:
-        spectrum = Wide.of(sample)
+        spectrum = Wide(sample)
         why = f"there are {size:,} coefficients but only {count(sample.ledger.used, 'row')}"
     else:
         fit = least_squares(sample)
         if not fit.omitted:
             return fit
         spectrum, why = (
-            Tall.of(fit),
+            Tall(fit),
             f"the regressors are collinear: {listing(fit.omitted.values())}",
         )
         if fit.scores.df_resid > 0:
