@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from support import blank, close, may_warn, mentions, refused
+from support import blank, close, make_data, may_warn, mentions, refused
 
 import regress as rg
 
@@ -184,6 +184,42 @@ def test_nested_fits_are_judged_by_the_largest(df):
     fits = [rg.ols(f, df).fit() for f in ("y ~ 1", "y ~ x", "y ~ x + z")]
     close(rg.anova_lm(*fits).iloc[1:, -2:], rg.anova_lm(fits[-1]).iloc[:-1, -2:])
     assert list(rg.anova_lm(fits[0]).index) == ["Residual"]
+
+
+def test_nested_fits_across_partitions(df):
+    parts = pytest.importorskip("dask.dataframe").from_pandas(df, npartitions=3)
+    small, large = (rg.ols(f, parts).fit() for f in ("y ~ x", "y ~ x + z + g"))
+    gain = small.ssr - large.ssr
+    close(rg.anova_lm(small, large).loc[1, ["ss_diff", "F"]], [gain, gain / 3 / large.scale])
+
+
+@pytest.mark.parametrize("smaller", ["x", "x + year", "center(x) + center(year)"])
+def test_nested_powers_of_years(smaller):
+    df = make_data(600).eval("t = year - 2014")
+    small = rg.ols(f"y ~ {smaller}", df).fit()
+    large = rg.ols("y ~ x + year + I(year**2) + I(year**3) + I(year**4)", df).fit()
+    centred = rg.ols("y ~ x + t + I(t**2) + I(t**3) + I(t**4)", df).fit()
+    df_num = small.df_resid - centred.df_resid
+    expected = (small.ssr - centred.ssr) / df_num / centred.scale
+    close(large.compare_f_test(small).statistic, expected, 1e-11)
+
+
+@pytest.mark.parametrize("change", ["y = y + 1", "x = x + z", "w = 2 * w", "firm = firm % 5"])
+def test_the_same_names_on_other_data_are_not_nested(df, change):
+    large = rg.ols("y ~ x + b | firm", df, weights="w").fit()
+    with refused():
+        large.compare_f_test(rg.ols("y ~ x | firm", df.eval(change), weights="w").fit())
+
+
+def test_nested_instrumented_fits(df):
+    small, large = (rg.iv(f"y ~ {own} + [x ~ w + b]", df).fit() for own in ("1", "z"))
+    close(large.compare_f_test(small).statistic, large.tvalues["z"] ** 2)
+    with refused("compare_f_test"):
+        rg.anova_lm(small, large)
+    with refused("likelihood"):
+        large.compare_lr_test(small)
+    with refused("f_test"):
+        large.compare_f_test("z = 0")
 
 
 @may_warn

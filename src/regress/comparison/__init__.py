@@ -118,12 +118,10 @@ def anova_lm(
     if robust:
         fits = tuple(fit.with_cov(robust) for fit in fits)
     is_classical = all(fit.cov_type == "nonrobust" for fit in fits[1:] or fits)
+    pairs = [(fit._fit, fit._coefficients) for fit in fits]
     if len(fits) == 1:
-        return anova.of_terms(
-            fits[0]._fit, fits[0]._coefficients, kind, is_classical, as_statsmodels
-        )
-    variances = [fit._coefficients.variance for fit in fits]
-    return anova.of_models([fit._fit for fit in fits], variances, is_classical, as_statsmodels)
+        return anova.of_terms(*pairs[0], kind, is_classical, as_statsmodels)
+    return anova.of_models(pairs, is_classical, as_statsmodels)
 
 
 def _levels(stars: Any) -> list[float]:

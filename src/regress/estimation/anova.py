@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import chain, pairwise, permutations
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
 from regress.covariance.variance import UntestableError, Variance
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
-from regress.estimation.nesting import left_out
+from regress.estimation.nesting import Contrasts, classical_f, dropping, is_plain, left_out
 from regress.inference.estimates import Estimates
 from regress.inference.names import Names
-from regress.numerics.distributions import f_pvalue
 
-_BY_TERM = ["df", "sum_sq", "mean_sq", "F", "PR(>F)"]
+_SEQUENTIAL = pd.Index(["df", "sum_sq", "mean_sq", "F", "PR(>F)"])
+_PARTIAL = pd.Index(["sum_sq", "df", "F", "PR(>F)"])
 _BY_MODEL = ["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"]
 
 
@@ -27,94 +25,81 @@ def of_terms(
     """Each term after those before it (1), all that do not contain it (2), or all others (3)."""
     if fit.design.formula.endogenous:
         raise RegressError("An instrumented fit has no sums of squares. Use wald_test_terms().")
-    scores = fit.scores
+    scale, df_resid, variance = fit.scores.scale, fit.scores.df_resid, coefficients.variance
     terms = [t for t in fit.design.terms if t.names or (kind == 3 and not fit.sample.effects)]
-    places = {term: coefficients.terms.get(term.label, []) for term in terms}
-    pairs: list[tuple[Estimates | None, Estimates]] = []
-    if kind == 1:
-        pairs += [(None, part) for part in _orthonormal(coefficients, [*places.values()][::-1])]
-        pairs.reverse()
-    for term in terms if kind > 1 else ():
-        containing = [other for other in terms if kind == 2 and set(term.names) < set(other.names)]
-        groups = [[j for other in containing for j in places[other]], places[term]]
-        larger, part = _orthonormal(coefficients, groups)
-        pairs.append((larger, part))
+    places = [list(coefficients.terms.get(term.label, ())) for term in terms]
+    # Each term is dropped after others: those that follow it, those that contain it, or none.
+    first: list[list[int]] = [[] for _ in terms]
+    if kind == 2:
+        factors = [set(term.names) for term in terms]
+        for i, j in permutations(range(len(terms)), 2):
+            if factors[i] < factors[j]:
+                first[i] += places[j]
+    groups = [(a + b)[::-1] for a, b in zip(places, first, strict=True)][::-1]
+    dropped = dropping(coefficients, [[*chain(*groups)]] if kind == 1 else groups)
+    values, gradient = dropped.values[::-1], dropped.gradient[::-1]
 
-    rows = []
-    for given, part in pairs:
-        df, gain = len(part.values), float(part.values @ part.values)
+    rows, squares, end = [], (values**2).tolist(), 0
+    for df, others in zip(map(len, places), map(len, first), strict=True):
+        own, given, end = (
+            slice(end, end + df),
+            slice(end + df, end + df + others),
+            end + df + others,
+        )
+        gain = sum(squares[own])
         if is_classical:
-            f, pvalue = _classical(gain, df, scores.scale, scores.df_resid)
+            f, pvalue = classical_f(gain, df, scale, df_resid)
         else:
-            f, pvalue = _wald(_uncorrelated(part, given))
+            part, rest = (Contrasts(values[span], gradient[span]) for span in (own, given))
+            f, pvalue = _wald(_net(part, rest, variance), variance)
             if as_statsmodels and df:  # which works back from the robust F
-                gain = f * df * scores.scale
+                gain = f * df * scale
         rows.append((df, gain, gain / (df or np.nan), f, pvalue))
-    rows.append((scores.df_resid, scores.ssr, scores.scale, np.nan, np.nan))
-    order = [0, 1, 2, 3, 4] if kind == 1 else [1, 0, 3, 4]
+    table = np.array([*rows, (df_resid, fit.scores.ssr, scale, np.nan, np.nan)])
+    table, columns = (table, _SEQUENTIAL) if kind == 1 else (table[:, [1, 0, 3, 4]], _PARTIAL)
     index = Names.of([*(term.label for term in terms), "Residual"])
-    return pd.DataFrame(np.array(rows)[:, order], index, [_BY_TERM[j] for j in order])
+    return pd.DataFrame(table, index, columns.view(), copy=False)
 
 
 def of_models(
-    fits: Sequence[Fit], variances: Sequence[Variance], is_classical: bool, as_statsmodels: bool
+    fits: Sequence[tuple[Fit, Estimates]], is_classical: bool, as_statsmodels: bool
 ) -> pd.DataFrame:
     """Each model against the one before. The classical F takes its s² from the largest."""
-    largest = fits[-1].scores
-    if any(a.scores.rank >= b.scores.rank for a, b in pairwise(fits)):
-        raise RegressError("Give the fits from the smallest to the largest, each within the next.")
-    rows = [(fits[0].scores.df_resid, fits[0].scores.ssr, 0, np.nan, np.nan, np.nan)]
-    for (smaller, fit), variance in zip(pairwise(fits), variances[1:], strict=True):
-        added = left_out(fit, smaller, variance)
-        df, gain = len(added.values), float(added.values @ added.values)
-        df_resid = (fit.scores if as_statsmodels else largest).df_resid
-        test = _classical(gain, df, largest.scale, df_resid) if is_classical else _wald(added)
-        rows.append((fit.scores.df_resid, fit.scores.ssr, df, gain, *test))
-    return pd.DataFrame(rows, columns=_BY_MODEL, dtype=float)
+    for fit, _ in fits:
+        if not is_plain(fit):
+            raise RegressError(
+                f"Fits by {fit.method} have no sums of squares in common. Use compare_f_test()."
+            )
+    smallest, largest = fits[0][0].scores, fits[-1][0].scores
+    rows = [(smallest.df_resid, smallest.ssr, 0, np.nan, np.nan, np.nan)]
+    for (smaller, _), (fit, coefficients) in pairwise(fits):
+        if smaller.scores.rank >= fit.scores.rank:
+            raise RegressError(
+                "Give the fits from the smallest to the largest, each within the next."
+            )
+        added = left_out(fit, coefficients, smaller)
+        if is_classical:
+            df_resid = (fit.scores if as_statsmodels else largest).df_resid
+            test = classical_f(added.gain, added.df, largest.scale, df_resid)
+        else:
+            test = _wald(added, coefficients.variance)
+        rows.append((fit.scores.df_resid, fit.scores.ssr, added.df, added.gain, *test))
+    return pd.DataFrame(np.array(rows), columns=_BY_MODEL)
 
 
-def _orthonormal(coefficients: Estimates, groups: Sequence[Sequence[int]]) -> list[Estimates]:
-    """For each group, contrasts whose squares sum to the loss from dropping it after the earlier.
-
-    Dropping coefficients costs the squared length of the fit along their gradients.
-    """
-    order = [j for group in groups for j in group]
-    matrix = np.eye(len(coefficients.names))[order]
-    if order:
-        triangle = np.linalg.qr(coefficients.gradient[order].T, mode="r")
-        matrix = linalg.lapack.dtrtri(triangle)[0].T @ matrix
-    values, gradient = coefficients.combine(matrix) if order else (matrix[:, 0], matrix)
-    ends = pairwise(accumulate(map(len, groups), initial=0))
-    names = [f"c{j}" for j in range(len(order))]
-    return [
-        Estimates(names[a:b], values[a:b], gradient[a:b], coefficients.variance) for a, b in ends
-    ]
-
-
-def _uncorrelated(part: Estimates, given: Estimates | None) -> Estimates:
+def _net(part: Contrasts, given: Contrasts, variance: Variance) -> Contrasts:
     """What `given` does not predict of `part`, under their covariance (Fox and Weisberg 2019)."""
-    if not (part.names and given and given.names):
+    if not (part.df and given.df):
         return part
-    own, theirs = (e.variance.roots(e.gradient) for e in (part, given))
+    own, theirs = variance.roots(part.gradient), variance.roots(given.gradient)
     if np.isnan(theirs).any() or np.isnan(own).any():
-        return replace(part, gradient=part.gradient * np.nan)
+        return Contrasts(part.values, part.gradient * np.nan)
     slopes = own @ np.linalg.pinv(theirs)
-    return replace(
-        part,
-        values=part.values - slopes @ given.values,
-        gradient=part.gradient - slopes @ given.gradient,
-    )
+    return Contrasts(part.values - slopes @ given.values, part.gradient - slopes @ given.gradient)
 
 
-def _classical(gain: float, df: int, scale: float, df_resid: int) -> tuple[float, float]:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        f = float(np.float64(gain) / df / scale)
-    return f, f_pvalue(f, df, df_resid)
-
-
-def _wald(part: Estimates) -> tuple[float, float]:
-    if part.names:
+def _wald(part: Contrasts, variance: Variance) -> tuple[float, float]:
+    if part.df:
         with suppress(UntestableError):
-            test = part.f_test()
-            return test.statistic, test.pvalue
+            return part.wald(variance)
     return np.nan, np.nan
