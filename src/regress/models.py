@@ -19,6 +19,8 @@ from regress.reporting.notes import about_fit
 from regress.results import Results
 from regress.results.inputs import Inputs
 
+_SOLVERS = ("pinv", "qr")  # statsmodels' choices, which are passed over: the engine makes its own
+
 
 class Model(Inputs):
     """A linear model that is ready to `fit`."""
@@ -52,10 +54,7 @@ class Model(Inputs):
                 `lat`, `lon` and `cutoff_km` for Conley.
         """
         on_collinear = choose("on_collinear", on_collinear, ("drop", "ridge", "raise"))
-        if options.get("method") in (
-            "pinv",
-            "qr",
-        ):  # statsmodels' solvers; the engine picks its own
+        if options.get("method") in _SOLVERS:
             del options["method"]
         source, covariance = configure(
             self._spec,

@@ -18,6 +18,7 @@ from regress.inference.tests import Test, Tests
 from regress.numerics import Floats, Ints
 from regress.numerics.dense import cholesky, inverted
 from regress.numerics.distributions import t_critical, t_pvalue
+from regress.numerics.triangle import triangle
 from regress.tables import Cell, Number, Table, Tabular
 
 
@@ -132,23 +133,16 @@ class Estimates(Tabular):
         if hypotheses is None:
             hypotheses = (np.eye(len(self.names)), self.null)
         restrictions = self.restrictions(hypotheses)
-        rows = self._independent(restrictions)
-        matrix, targets = restrictions.matrix[rows], restrictions.values[rows]
-        # Restrictions on `year` and `year**2` are almost parallel. These say the same, and are not.
-        triangle = np.linalg.qr(self.combine(matrix)[1].T, mode="r")
-        inverse = np.linalg.inv(triangle).T
-        values, gradient = self.combine(inverse @ matrix)
-        distances, roots = values - inverse @ targets, self.variance.joint_roots(gradient)
-        if not np.isfinite(roots).all():
-            raise self._untestable(len(rows))
+        distances, gradient = self._orthonormal(restrictions)
+        roots, number = self.variance.joint_roots(gradient), len(distances)
         wald = _squared_length(distances, roots, NEGLIGIBLE * self.variance.sigma)
         if wald is None:
-            raise self._untestable(len(rows))
+            raise self._untestable(number)
         note = f"Covariance: {self.variance.label}."
         if not (self.variance.use_t if use_f is None else use_f):
-            return Test.chi2("Wald test", str(restrictions), wald, len(rows), note)
+            return Test.chi2("Wald test", str(restrictions), wald, number, note)
         statistic, df = self.variance.joint(gradient, wald)
-        return Test.f("F test", str(restrictions), statistic, len(rows), df, note)
+        return Test.f("F test", str(restrictions), statistic, number, df, note)
 
     def test_terms(self, terms: Mapping[str, Sequence[int]]) -> Tests:
         """For each term, the test that all its estimates are zero."""
@@ -199,6 +193,20 @@ class Estimates(Tabular):
         facts = [("Covariance", self.variance.label), ("Inference", self.variance.distribution)]
         return Table(["", *(name for name, _, _ in columns)], [rows], self.title, facts, self.notes)
 
+    def _orthonormal(self, restrictions: Restrictions) -> tuple[Floats, Floats]:
+        """The distances from the null, and gradients, of restrictions that say the same.
+
+        Those on `year` and `year**2` are almost parallel, and these are not.
+        """
+        matrix, targets = restrictions.matrix, restrictions.values
+        if len(rows := self._independent(restrictions)) < len(matrix):
+            matrix, targets = matrix[rows], targets[rows]
+        mixing = inverted(triangle([self.combine(matrix)[1].T])).T
+        matrix, targets = mixing @ matrix, mixing @ targets
+        del mixing  # it may be gigabytes
+        values, gradient = self.combine(matrix)
+        return values - targets, gradient
+
     def _independent(self, restrictions: Restrictions) -> Ints:
         """The restrictions without those that the others imply, as `x = z` after `x = z = 0`."""
         directions = self.directions(restrictions.matrix)
@@ -209,13 +217,13 @@ class Estimates(Tabular):
             return np.arange(len(directions))
         lengths = np.linalg.norm(directions, axis=1)
         lengths[lengths == 0] = 1
-        triangle, order = linalg.qr(directions.T / lengths, mode="r", pivoting=True)
-        rank = int((np.abs(triangle.diagonal()) > 1e-10).sum())
+        upper, order = linalg.qr(directions.T / lengths, mode="r", pivoting=True)
+        rank = int((np.abs(upper.diagonal()) > 1e-10).sum())
         if rank < len(order):
             values = self.combine(restrictions.matrix)[0]
             distances = ((values - restrictions.values) / lengths)[order]
             implied = distances[:rank] @ np.linalg.solve(
-                triangle[:rank, :rank], triangle[:rank, rank:]
+                upper[:rank, :rank], upper[:rank, rank:]
             )
             size = np.abs([values, restrictions.values]) / lengths
             if (np.abs(implied - distances[rank:]) > 1e-8 * size.max()).any():
@@ -232,6 +240,8 @@ class Estimates(Tabular):
 
 def _squared_length(distances: Floats, roots: Floats, floor: float) -> float | None:
     """d'V⁻¹d for V = roots roots'; None if some direction's spread is no more than the `floor`."""
+    if not np.isfinite(roots).all():
+        return None
     if not roots.any():
         return np.inf
     if (upper := cholesky(roots @ roots.T)) is not None:  # far quicker, unless V is near singular

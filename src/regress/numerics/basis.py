@@ -39,8 +39,8 @@ class Basis:
         exact = None
         if self.refined.size:
             exact = np.add(*exact_product(block, self.matrix[:, self.refined]))
-        dense = block.dense
-        dense -= np.multiply.outer(self.shift[block.at], dense[:, 0]).T
+        dense, shift = block.dense, self.shift[block.at]
+        dense -= shift if (dense[:, 0] == 1).all() else np.multiply.outer(shift, dense[:, 0]).T
         return block if exact is None else block.with_columns(self.refined, exact)
 
     def exact_products(self, rows: Floats, weights: Floats | None) -> Floats:

@@ -52,7 +52,7 @@ class Block:
     """A matrix whose dummies stay codes, so that their products are group sums."""
 
     dense: Floats  # column-major
-    at: Ints  # the place of each dense column; any that has no place is zero
+    at: Ints  # the place of each dense column, in order; any that has no place is zero
     width: int
     dummies: tuple[Dummies, ...] = ()
 
@@ -99,17 +99,15 @@ class Block:
     def with_columns(self, columns: Ints, values: Floats) -> "Block":
         """The block with some columns overwritten. It takes over this block's memory."""
         if self._is_plain:
-            self.dense[:, columns] = values
+            self.dense.T[columns] = values.T
             return self
-        stay = ~np.isin(self.at, columns)
-        dummies = tuple(
-            replace(
-                part, columns=np.where(np.isin(part.columns, columns), self.width, part.columns)
-            )
-            for part in self.dummies
-        )
-        dense = np.concatenate([self.dense.T[stay], values.T]).T
-        return Block(dense, np.concatenate([self.at[stay], columns]), self.width, dummies)
+        at, places = np.union1d(self.at, columns), np.arange(self.width + 1)
+        dense = np.empty((len(at), len(self)))
+        dense[at.searchsorted(self.at)] = self.dense.T
+        dense[at.searchsorted(columns)] = values.T
+        places[columns] = self.width
+        dummies = tuple(replace(part, columns=places[part.columns]) for part in self.dummies)
+        return Block(dense.T, at, self.width, dummies)
 
     def gram(self, factor: Floats | None = None) -> Floats:
         """The cross-product of the rows, each times its `factor`. It overwrites the block."""
