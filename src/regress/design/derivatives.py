@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from regress.data.columns import as_float, gaps, unbox
+from regress.data.columns import as_float, gaps
 from regress.data.labels import Labels
 from regress.data.source import Frame
 from regress.design import logic
@@ -115,7 +115,7 @@ class Derivative:
 
     def _by_differences(self, frame: Frame, values: Floats) -> Floats:
         held = self.design.evaluator.scope.columns[self.variable]
-        points = as_float(unbox(frame.columns[held]))
+        points = as_float(frame.values(held))
         slopes = np.full(values.shape, np.nan).reshape(len(frame), -1)
 
         def settle(chosen: Ints, step: float) -> Floats:

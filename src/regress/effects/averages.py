@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from regress.data.rows import Rows
 from regress.design.matrix import add_each
 from regress.effects.grid import Grid
 from regress.effects.quantities import Quantity
-from regress.effects.variables import assigned, taken
+from regress.effects.variables import RawVariable, narrowed, taken
 from regress.errors import RegressError, count
 from regress.estimation.fit import Fit
 from regress.numerics import Bools, Floats, Ints
@@ -22,69 +24,60 @@ from regress.numerics.distributions import t_critical
 
 @dataclass(frozen=True)
 class Averages:
-    """For each quantity, along the first axis, and each point and group, along the second."""
+    """For each quantity, along the first axis, and each cell of the grid, along the second."""
 
     values: Floats
     gradient: Floats
     estimable: Bools
-    left_out: Ints  # by quantity: the rows with a gap in its variable, or in one that is set
+    left_out: Floats  # by quantity: the rows with a gap in its variable, or in one that is set
     is_negative: bool  # whether some ratio divides by a prediction below zero
 
 
-@dataclass(frozen=True)
-class _Term:
+class _Term(NamedTuple):
     """Part of a quantity's gradient: rows of the design, each times a factor."""
 
-    working: Block
-    raw: Block | None  # kept only to tell what is estimable
+    blocks: list[Block]  # working and then, to tell what is estimable, perhaps raw
     values: Floats
-    factor: Floats | None = None
+    factor: Floats | float = 1
 
 
 def average(fit: Fit, quantities: Sequence[Quantity], grid: Grid, relative: bool) -> Averages:
     """With the fit's weights. A `relative` quantity is a change in the log of the prediction."""
     if relative and grid.at_means:
         return _ratio_of_averages(fit, quantities, grid)
-    solution, width, size = fit.solution, fit.design.width, len(grid.groups)
-    shape, fixed = (len(quantities), len(grid.points)), {v.name for v in grid.variables}
+    solution, width, fixed = fit.solution, fit.design.width, {v.name for v in grid.values}
+    shape = (len(quantities), len(grid))
 
     def totals(rows: Rows) -> list[Floats]:
         # The sums of the working and the raw rows, each with a spare entry for `add_group_sums`.
-        sums = np.zeros((*shape, 1 + bool(fit.dependencies), width + 1, size))
-        values, weights = np.zeros((*shape, size)), np.zeros((shape[0], 1, size))
-        left_out, negative, rows = np.zeros(shape[0]), np.zeros(1), taken(rows)
-        previous: object = rows
-        for q, quantity in enumerate(quantities):
-            if quantity.variable is not previous:
-                previous, (present, _) = quantity.variable, _complete(rows, quantity, grid)
-                typical = None
-            left_out[q], own = len(rows) - len(present), present
-            if not relative and quantity.is_fixed_by(fixed):
-                own = typical = typical or _one_of_each(present, grid)
-            codes = grid.groups.codes(own)
-            weights[q] = np.bincount(codes, own.weights, size)
-            for p, settings in enumerate(grid.settings(own) if len(own) else ()):
-                for span, each, terms in _spans(fit, quantity, assigned(own, settings), relative):
-                    w = np.ones(len(each)) if own.weights is None else own.weights[span]
-                    values[q, p] += (
-                        np.bincount(codes[span], each * w, size) if size > 1 else (each * w).sum()
-                    )
-                    negative += relative and (terms[-1].values < 0).any()
-                    for term in terms:
-                        factor = w if term.factor is None else w * term.factor
-                        for table, block in zip(sums[q, p], (term.working, term.raw), strict=False):
-                            assert block is not None
-                            _add_rows(table, block, codes[span], factor)
+        sums = np.zeros((shape[0], 1 + bool(fit.dependencies), width + 1, shape[1]))
+        values, weights, left_out, negative = *np.zeros((2, *shape)), *np.zeros((2, shape[0]))
+        rows = taken(rows)
+        for variable, run in groupby(range(shape[0]), lambda q: quantities[q].variable):
+            own, places = _complete(rows, variable, grid)[0], list(run)
+            left_out[places], start = len(rows) - len(own), 0
+            if not relative and all(quantities[q].is_fixed_by(fixed) for q in places):
+                own = _one_of_each(own, grid)
+            for moved, cells, size in grid.copies(own) if len(own) else ():
+                at, start, w = slice(start, start + size), start + size, moved.weights_or_ones
+                weights[places, at] = _sums(w, cells, size)
+                for q in places:
+                    tables = np.zeros_like(sums[q, ..., at])
+                    for span, each, terms in _spans(fit, quantities[q], moved, relative):
+                        values[q, at] += _sums(each * w[span], cells[span], size)
+                        negative[q] += relative and (terms[-1].values < 0).any()
+                        for term in terms:
+                            for table, block in zip(tables, term.blocks, strict=True):
+                                _add_rows(table, block, cells[span], w[span] * term.factor)
+                    sums[q, ..., at] = tables
         return [sums, values, weights, left_out, negative]
 
     sums, values, weights, left_out, negative = grid.groups.sample.parts.reduce(totals, add_each)
     with np.errstate(invalid="ignore"):  # a group may have no rows with a value
-        means = np.moveaxis(sums[:, :, :, :-1], (2, 3), (0, 4)) / weights[..., None]
-        values = (values / weights).reshape(shape[0], -1)
-    means = means.reshape(-1, *values.shape, width)
-    estimable = solution.estimable(Block.of(means[-1].reshape(-1, width))).reshape(values.shape)
+        means, values = sums[:, :, :-1].transpose(1, 0, 3, 2) / weights[..., None], values / weights
+    estimable = solution.estimable(Block.of(means[-1].reshape(-1, width))).reshape(shape)
     gradient = means[0] @ solution.spread(solution.bread)
-    return Averages(values, gradient, estimable | np.isnan(values), left_out, bool(negative[0]))
+    return Averages(values, gradient, estimable | np.isnan(values), left_out, negative.any())
 
 
 def by_row(
@@ -97,25 +90,18 @@ def by_row(
     rows: Rows,
 ) -> Floats:
     """The estimate, its error and its interval in each row; NaN where the variable is missing."""
-    table = np.full((len(rows), 4), np.nan)
-    rows, places = _complete(taken(rows), quantity, grid)
-    if not len(rows):
-        return table
+    table = np.full((4, len(rows)), np.nan)
+    rows, places = _complete(taken(rows), quantity.variable, grid)
     whitener = fit.solution.spread(fit.solution.bread)
-    for span, values, terms in _spans(
-        fit, quantity, assigned(rows, *grid.settings(rows)), relative
-    ):
-        gradient = np.zeros((len(values), whitener.shape[1]))
-        for term in terms:
-            if term.raw is not None and not fit.solution.estimable(term.raw).all():
+    for moved, _, _ in grid.copies(rows) if len(rows) else ():
+        for span, values, terms in _spans(fit, quantity, moved, relative):
+            if not all(fit.solution.estimable(term.blocks[-1]).all() for term in terms):
                 raise not_estimable(fit, quantity.name)
-            own = term.working @ whitener
-            gradient += own if term.factor is None else own * term.factor[:, None]
-        errors = np.linalg.norm(variance.roots(gradient), axis=1)
-        df, which = np.unique(variance.dof(gradient), return_inverse=True)
-        margin = t_critical(alpha, df)[which] * errors
-        table[places[span]] = np.array([values, errors, values - margin, values + margin]).T
-    return table
+            gradient = np.add.reduce([(t.blocks[0] @ whitener).T * t.factor for t in terms]).T
+            errors = variance.errors(gradient)
+            margin = t_critical(alpha, variance.dof(gradient)) * errors
+            table[:, places[span]] = values, errors, values - margin, values + margin
+    return table.T
 
 
 def not_estimable(fit: Fit, name: str) -> RegressError:
@@ -130,9 +116,9 @@ def _spans(
     fit: Fit, quantity: Quantity, rows: Rows, relative: bool
 ) -> Iterator[tuple[slice, Floats, list[_Term]]]:
     def term(block: Block) -> _Term:
-        raw = replace(block, dense=block.dense.copy("F")) if fit.dependencies else None
+        raw = [replace(block, dense=block.dense.copy("F"))] if fit.dependencies else []
         working = fit.solution.basis.apply(block)
-        return _Term(working, raw, working @ -fit.solution.residual + 0.0)
+        return _Term([working, *raw], working @ -fit.solution.residual + 0.0)
 
     pieces = [own.piece(rows) for own in (quantity, quantity.base)[: 1 + relative]]
     for span in fit.design.spans(rows):
@@ -141,7 +127,7 @@ def _spans(
             yield span, terms[0].values, terms
             continue
         values, *factors = _relative(quantity, terms[0].values, terms[1].values)
-        yield span, values, [replace(t, factor=f) for t, f in zip(terms, factors, strict=True)]
+        yield span, values, [t._replace(factor=f) for t, f in zip(terms, factors, strict=True)]
 
 
 def _relative(quantity: Quantity, own: Floats, base: Floats) -> tuple[Floats, Floats, Floats]:
@@ -165,12 +151,12 @@ def _ratio_of_averages(fit: Fit, quantities: Sequence[Quantity], grid: Grid) -> 
     return Averages(values, gradient, estimable, both.left_out[::2], bool((bases < 0).any()))
 
 
-def _complete(rows: Rows, quantity: Quantity, grid: Grid) -> tuple[Rows, Ints]:
+def _complete(rows: Rows, variable: RawVariable | None, grid: Grid) -> tuple[Rows, Ints]:
     """The rows with a value for every variable that is to change, and their places."""
-    missing = np.zeros(len(rows), bool)
-    for variable in filter(None, (quantity.variable, *grid.variables)):
-        missing |= gaps(variable.column(rows))
-    places = np.flatnonzero(~missing)
+    changing, present = list(filter(None, (variable, *grid.values))), np.ones(len(rows), bool)
+    for own in changing:
+        present &= ~gaps(own.column(rows))
+    rows, places = narrowed(rows, changing), np.flatnonzero(present)
     return (rows if len(places) == len(rows) else taken(rows, places)), places
 
 
@@ -182,8 +168,12 @@ def _one_of_each(rows: Rows, grid: Grid) -> Rows:
     return replace(taken(rows, example[weights > 0]), weights=weights[weights > 0])
 
 
-def _add_rows(table: Floats, block: Block, codes: Ints, factor: Floats) -> None:
-    if table.shape[1] == 1:  # a plain sum is quicker than sums by group
+def _sums(values: Floats, cells: Ints, size: int) -> Any:
+    return np.bincount(cells, values, size) if size > 1 else values.sum()  # which is quicker
+
+
+def _add_rows(table: Floats, block: Block, cells: Ints, factor: Floats) -> None:
+    if table.shape[1] == 1:
         table[block.at, 0] += np.einsum("i,ij->j", factor, block.dense)
         block = replace(block, dense=block.dense[:, :0], at=block.at[:0])
-    block.add_group_sums(table, codes, factor)
+    block.add_group_sums(table, cells, factor)

@@ -13,19 +13,23 @@ from regress.data.columns import as_float
 from regress.data.rows import Grouping, Rows
 from regress.design.sample import Sample
 from regress.design.selection import Needs
-from regress.effects.variables import RawVariable, ordered
+from regress.effects.variables import RawVariable, assigned, ordered, taken
 from regress.errors import RegressError, listing
 from regress.numerics import Floats, Ints
 
 MAX_ESTIMATES = 10_000
+_BATCH = 20_000  # rows evaluated at once; on fewer, pandas would take most of the time
 _MEAN = ("mean", "means")
 
 
 @dataclass(frozen=True)
 class Groups:
-    sample: Sample  # with the groups' codes in its rows
+    """Sorted by label. Without `by`, all rows make one group."""
+
+    sample: Sample  # with the grouping in its rows
     grouping: Grouping
-    labels: pd.DataFrame  # a row for each code, sorted by label
+    places: Ints  # of each of its codes
+    labels: Sequence[tuple[str, list[Any]]] = ()  # each column's name, and its value in each group
 
     @classmethod
     def of(cls, sample: Sample, by: Any) -> "Groups":
@@ -34,7 +38,7 @@ class Groups:
             source, name = source.attach("by", column)
             names.append(name)
         if not (grouping := tuple(dict.fromkeys(names))):
-            return cls(sample, (), pd.DataFrame(index=range(1)))
+            return cls(sample, (), np.zeros(1, np.intp))
         try:
             sample = sample.with_columns(source, Needs((grouping,)))
         except RegressError as error:
@@ -42,20 +46,22 @@ class Groups:
                 f"by={listing(map(source.label, grouping))} needs a label in every row of the fit. "
                 "Fill the gaps with a label of their own."
             ) from error
-        labels = sample.groups[grouping].to_frame(index=False).set_axis(grouping, axis=1)
-        refuse_too_many(len(labels))
+        refuse_too_many(len(levels := sample.groups[grouping]))
+        columns = {name: levels.get_level_values(j) for j, name in enumerate(grouping)}
         ranks = [
-            ordered(pd.Index(own.unique()), source.held.columns[name]).get_indexer(own)
-            for name, own in labels.items()
+            ordered(c.unique(), source.held.dtype(n)).get_indexer(c) for n, c in columns.items()
         ]
-        labels = labels.rename(columns=source.label).iloc[np.lexsort(ranks[::-1])]
-        return cls(sample, grouping, labels)
+        order = np.lexsort(ranks[::-1])
+        labels = [(source.label(name), own[order].tolist()) for name, own in columns.items()]
+        return cls(sample, grouping, np.argsort(order), labels)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.places)
 
     def codes(self, rows: Rows) -> Ints:
-        return rows.codes(self.grouping) if self.grouping else np.zeros(len(rows), np.intp)
+        if not self.grouping:
+            return np.zeros(len(rows), np.intp)
+        return self.places.take(rows.codes(self.grouping))
 
     def means(self, variables: Sequence[RawVariable]) -> Floats:
         """Weighted, of each variable (rows) in each group (columns), wherever it has a value."""
@@ -75,89 +81,78 @@ class Groups:
 
 @dataclass(frozen=True)
 class Grid:
-    """Each point sets variables to a value, or to an array with each group's mean."""
+    """A cell for each point in each group, with the groups varying fastest."""
 
     groups: Groups
-    points: Sequence[Mapping[RawVariable, Any]]
+    points: int
+    values: Mapping[RawVariable, list[Any]]  # in each cell
+    averaged: Sequence[str] = ()  # the variables that stand at their means throughout
     at_means: bool = False
 
     @classmethod
     def of(cls, sample: Sample, known: Mapping[str, RawVariable], at: Any, by: Any) -> "Grid":
-        at_means = isinstance(at, str) and at.casefold() in _MEAN
-        if at_means:
+        if at_means := isinstance(at, str) and at.casefold() in _MEAN:
             shifted = sample.spec.scope.shifted
             at = {
                 name: "mean"
                 for name, variable in known.items()
                 if variable.is_numeric and not {f.label for f in variable.factors} <= shifted
             }
-        if at is not None and not isinstance(at, Mapping | pd.DataFrame):
+        if not isinstance(at, Mapping | pd.DataFrame | None):
             raise RegressError(
                 f"at={at!r} is not known. Give a dict such as {{'x': [1, 2]}}, a frame with a row "
                 "for each point, or 'means'."
             )
-        at = {} if at is None else at
-        variables = [RawVariable.named(name, known) for name in at]
+        variables = [RawVariable.named(name, known) for name in ([] if at is None else at)]
         for variable in variables:
             variable.require_changeable()
         groups = Groups.of(sample, by)
-        if isinstance(at, pd.DataFrame) and variables:
-            refuse_too_many(len(at) * len(groups))
-            points = list(zip(*(at[v.name].tolist() for v in variables), strict=True))
-        else:
-            axes = [at[v.name] for v in variables]
-            axes = [own if pd.api.types.is_list_like(own) else [own] for own in axes]
-            axes = [own if hasattr(own, "__len__") else list(own) for own in axes]
-            refuse_too_many(math.prod(map(len, axes)) * len(groups))
-            points = list(itertools.product(*axes))
-        if not points:
-            raise RegressError("at= has no values in it. Give at least one for each variable.")
-
-        def is_mean(variable: RawVariable, value: Any) -> bool:
-            return isinstance(value, str) and value in _MEAN and variable.is_numeric
-
-        wanted = [v for j, v in enumerate(variables) if any(is_mean(v, p[j]) for p in points)]
-        means = dict(zip(wanted, groups.means(wanted), strict=True)) if wanted else {}
-        settings = [
-            {
-                v: means[v] if is_mean(v, value) else v.checked(value)
-                for v, value in zip(variables, point, strict=True)
-            }
-            for point in points
-        ]
-        return cls(groups, settings, at_means)
-
-    @property
-    def variables(self) -> list[RawVariable]:
-        return list(self.points[0])
-
-    def settings(self, rows: Rows) -> Iterator[dict[RawVariable, Any]]:
-        codes = self.groups.codes(rows)
-        for point in self.points:
-            yield {v: value[codes] if np.ndim(value) else value for v, value in point.items()}
-
-    def cells(self) -> pd.DataFrame:
-        """A row for each point and group, indexed by its place among the averages."""
-        labels, size = self.groups.labels, len(self.groups)
-        order = labels.index.to_numpy()
-        columns = {
-            v.name: [
-                value
-                for point in self.points
-                for value in (point[v][order] if np.ndim(point[v]) else [point[v]] * size)
-            ]
-            for v in self.variables
+        points = _points(at, [v.name for v in variables], len(groups))
+        given = dict(zip(variables, zip(*points, strict=True), strict=True))
+        is_mean = {
+            v: [isinstance(x, str) and x in _MEAN and v.is_numeric for x in own]
+            for v, own in given.items()
         }
-        for name, own in labels.items():
-            columns[f"{name} (group)" if name in columns else name] = own.tolist() * len(
-                self.points
-            )
-        return pd.DataFrame(columns, (np.arange(len(self.points))[:, None] * size + order).ravel())
+        wanted = [v for v in variables if any(is_mean[v])]
+        means = dict(zip(wanted, groups.means(wanted).tolist(), strict=True)) if wanted else {}
+        values: dict[RawVariable, list[Any]] = {v: [] for v in variables}
+        for v, cells in values.items():
+            for value, stands_for_mean in zip(given[v], is_mean[v], strict=True):
+                cells += means[v] if stands_for_mean else [v.checked(value)] * len(groups)
+        averaged = [v.name for v in wanted if all(is_mean[v])]
+        return cls(groups, len(points), values, averaged, at_means)
 
-    @property
-    def averaged(self) -> list[str]:
-        """The variables that stand at their means throughout."""
-        return [v.name for v in self.variables if all(np.ndim(p[v]) for p in self.points)]
+    def __len__(self) -> int:
+        return self.points * len(self.groups)
+
+    def copies(self, rows: Rows) -> Iterator[tuple[Rows, Ints, int]]:
+        """The rows set to each point, some points at a time; each row's cell; and how many."""
+        size, codes, step = len(self.groups), self.groups.codes(rows), _BATCH // len(rows) + 1
+        for start in range(0, self.points, step):
+            points, own = min(step, self.points - start), rows
+            if points > 1:
+                own = taken(rows, np.tile(np.arange(len(rows)), points))
+            cells = np.add.outer(np.arange(points) * size, codes).ravel()
+            values = {v: x[start * size : (start + points) * size] for v, x in self.values.items()}
+            yield assigned(own, values, cells), cells, points * size
+
+    def columns(self) -> dict[str, list[Any]]:
+        """The `at` values and `by` labels of each cell."""
+        columns = {variable.name: own for variable, own in self.values.items()}
+        for name, own in self.groups.labels:
+            columns[f"{name} (group)" if name in columns else name] = own * self.points
+        return columns
+
+
+def _points(at: Any, names: Sequence[str], groups: int) -> list[tuple[Any, ...]]:
+    """A frame's rows, or all combinations of a dict's values."""
+    axes = [at[name] if pd.api.types.is_list_like(at[name]) else [at[name]] for name in names]
+    axes = [own if hasattr(own, "__len__") else list(own) for own in axes]
+    is_frame = isinstance(at, pd.DataFrame) and names
+    refuse_too_many(groups * (size := len(at) if is_frame else math.prod(map(len, axes))))
+    if not size:
+        raise RegressError("at= has no values in it. Give at least one for each variable.")
+    return list(zip(*axes, strict=True) if is_frame else itertools.product(*axes))
 
 
 def refuse_too_many(estimates: int) -> None:

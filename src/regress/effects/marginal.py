@@ -1,6 +1,6 @@
 """Marginal effects and average predictions: from the user's request to a table of estimates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -63,35 +63,25 @@ def marginal_effects(
 ) -> Margins:
     known, scale = RawVariable.all(fit.sample), Kind.of(fit, kind)
     grid = Grid.of(fit.sample, known, at, by)
-    is_named = variables is not None or isinstance(change, Mapping)
-    if variables is None:
-        variables = list(change if isinstance(change, Mapping) else known)
-    names = (
-        list(variables)
-        if np.iterable(variables) and not isinstance(variables, str)
-        else [variables]
-    )
+    names = known if variables is None else variables
+    names = names if np.iterable(names) and not isinstance(names, str) else [names]
     chosen = dict.fromkeys(RawVariable.named(name, known) for name in names)
-    if isinstance(change, Mapping) and (strays := [name for name in change if name not in names]):
-        raise RegressError(f"change= names {listing(strays)}, whose effect was not asked for.")
     skipped: list[str] = []
 
     def skip(variable: RawVariable | None, error: RegressError) -> None:
         """A variable that the user named is never left out."""
-        if is_named or variable is None:
+        if variables is not None or variable is None:
             raise error
         skipped.append(f"No effect is shown for {variable.name}. {error}")
 
     quantities: list[Quantity] = []
     for variable in chosen:
-        own = change.get(variable.name) if isinstance(change, Mapping) else change
-        is_shared = not isinstance(change, Mapping) and (len(chosen) > 1 or not is_named)
-        try:
-            own = None if is_shared and not variable.is_numeric else own
-            quantities += _quantities(variable, grid, scale, own)
+        try:  # among several variables, a change is meant for the numeric ones
+            is_meant = (variables is not None and len(chosen) == 1) or variable.is_numeric
+            quantities += _quantities(variable, grid, scale, change if is_meant else None)
         except NoEffectError as error:
             skip(variable, error)
-    refuse_too_many(len(quantities) * len(grid.points) * len(grid.groups))
+    refuse_too_many(len(quantities) * len(grid))
     kept = []
     if quantities:
         found = average(fit, quantities, grid, scale.relative)
@@ -129,7 +119,7 @@ def average_predictions(fit: Fit, variance: Variance, at: Any, by: Any) -> Margi
     found = average(fit, [level], grid, relative=False)
     # Only over the whole sample do absorbed effects average to the hidden intercept.
     is_partial = grid.groups.grouping or found.left_out.any()
-    if fit.sample.effects and (is_partial or any(v.is_absorbed for v in grid.variables)):
+    if fit.sample.effects and (is_partial or any(v.is_absorbed for v in grid.values)):
         raise RegressError(
             "Absorbed effects have no standard errors, so predictions can be averaged only over "
             "the whole sample, with each row in its own group. Enter the effects as C(...)."
@@ -156,7 +146,7 @@ def row_effects(
     known, scale = RawVariable.all(fit.sample), Kind.of(fit, kind)
     grid = Grid.of(fit.sample, known, at, None)
     quantity, *others = _quantities(RawVariable.named(name, known), grid, scale, change)
-    if others or len(grid.points) > 1:
+    if others or len(grid) > 1:
         raise RegressError(
             "row_effects gives one effect for each row. Give one value for each variable in at=, "
             "and for a categorical name two levels: change=(from, to)."
@@ -189,7 +179,7 @@ def _quantities(variable: RawVariable, grid: Grid, scale: Kind, change: Any) -> 
     require_effect(variable)
     if variable.is_numeric and change is None:
         slope = Slope.of(variable, scale.in_logs[1])
-        for value in {v for point in grid.points for v in np.ravel(point.get(variable, []))}:
+        for value in set(grid.values.get(variable, [])):
             slope.refuse_step_at(value)
         return [slope]
     if scale.in_logs[1]:

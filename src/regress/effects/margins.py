@@ -1,6 +1,6 @@
 """Effects or predictions over a grid, as estimates that can be tested in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,15 +25,14 @@ class Margins(Estimates):
 
     Attributes:
         variables: What each estimate is of: a variable, a contrast, or "prediction".
-        grid: The `at` values and `by` groups of each estimate, in order.
         axes: The columns of `grid` that tell the estimates apart.
         response: The scale on which the estimates are.
     """
 
     variables: Sequence[str]
-    grid: pd.DataFrame
     axes: Sequence[str]
     response: str
+    _cells: Mapping[str, list[Any]]
 
     @classmethod
     def of(
@@ -46,31 +45,33 @@ class Margins(Estimates):
         **details: Any,
     ) -> "Margins":
         """`values` has a row for each variable, and a column for each cell of the grid."""
-        cells, averaged = grid.cells(), grid.averaged
-        axes = [name for name, own in cells.items() if own.nunique() > 1 and name not in averaged]
+        cells, size = grid.columns(), len(grid)
+        axes = [n for n, own in cells.items() if len(set(own)) > 1 and n not in grid.averaged]
         points = zip(*(map(text, cells[name]) for name in axes), strict=True)
-        suffixes = [f"[{', '.join(point)}]" for point in points] or [""] * len(cells)
-        if len(set(suffixes)) < len(cells):
+        suffixes = [f"[{', '.join(point)}]" for point in points] or [""]
+        if len(set(suffixes)) < size:
             raise RegressError("at= has the same point twice. Give each once.")
-        names = [variable + suffix for variable in variables for suffix in suffixes]
-        size, places = len(cells), cells.index.to_numpy()
         return cls(
-            names,
-            values[:, places].ravel(),
-            gradient[:, places].reshape(len(names), -1),
+            [variable + suffix for variable in variables for suffix in suffixes],
+            values.ravel(),
+            gradient.reshape(values.size, -1),
             variance,
             terms={v: range(i * size, (i + 1) * size) for i, v in enumerate(variables)},
             variables=[variable for variable in variables for _ in suffixes],
-            grid=cells.iloc[np.arange(len(names)) % size].set_axis(Names.of(names)),
             axes=axes,
+            _cells={name: own * len(variables) for name, own in cells.items()},
             **details,
         )
+
+    @property
+    def grid(self) -> pd.DataFrame:
+        """The `at` values and `by` groups of each estimate."""
+        return pd.DataFrame(self._cells, Names.of(self.names))
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each estimate, with its `variable` and its place on the grid last."""
         frame = super().tidy(alpha).assign(variable=self.variables)
-        grid = self.grid.rename(columns=lambda name: f"{name}_grid" if name in frame else name)
-        return frame.join(grid.reset_index(drop=True))
+        return frame.assign(**{n + "_grid" * (n in frame): own for n, own in self._cells.items()})
 
     def differences(self) -> Estimates:
         """Each estimate less its variable's first. The result's `f_test()` tests them all."""
@@ -97,11 +98,7 @@ class Margins(Estimates):
 
     def as_table(self, alpha: float = 0.05) -> Table:
         table = super().as_table(alpha)
-        fixed = [
-            f"{name} = {text(value, 6)}"
-            for name, (value, *_) in self.grid.items()
-            if self.grid[name].nunique() == 1
-        ]
+        fixed = [f"{n} = {text(x[0], 6)}" for n, x in self._cells.items() if len(set(x)) == 1]
         stub = f"[{', '.join(self.axes)}]" if self.axes else ""
         facts = [*table.facts, *[("At", ", ".join(fixed))] * bool(fixed)]
         return replace(table, columns=(stub, *table.columns[1:]), facts=facts)

@@ -133,7 +133,7 @@ class Change(Quantity):
             pairs = [(baseline, level) for level in others]
         elif isinstance(change, tuple | list) and len(change) == 2:
             pairs = [(variable.checked(change[0]), variable.checked(change[1]))]
-        elif variable.is_numeric and np.ndim(change) == 0:
+        elif variable.is_numeric and np.isscalar(change):
             return [cls(design, f"{name}({variable.checked(change):+g})", variable, None, change)]
         else:
             raise RegressError(
@@ -147,10 +147,11 @@ class Change(Quantity):
     def piece(self, rows: Rows) -> Piece:
         variable = self.variable
         if self.start is None:
-            before, end = rows, as_float(variable.column(rows)) + self.end
+            ends = as_float(variable.column(rows)) + self.end
+            before, after = rows, assigned(rows, {variable: ends}, np.arange(len(rows)))
         else:
-            before, end = assigned(rows, {variable: self.start}), self.end
-        sides = ((1, assigned(rows, {variable: end})), (-1, before))
+            before, after = (assigned(rows, {variable: [x]}) for x in (self.start, self.end))
+        sides = ((1, after), (-1, before))
         return signed_sum(self.design, [(s, p, own) for p in variable.products for s, own in sides])
 
     def is_fixed_by(self, names: set[str]) -> bool:
@@ -158,7 +159,7 @@ class Change(Quantity):
 
     @property
     def base(self) -> Level:
-        settings = {} if self.start is None else {self.variable: self.start}
+        settings = {} if self.start is None else {self.variable: [self.start]}
         return Level(self.design, self.name, self.variable, settings)
 
     def relative(self, own: Floats, base: Floats) -> tuple[Floats, Floats, Floats]:

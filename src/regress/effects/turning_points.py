@@ -1,6 +1,7 @@
 """Where a quadratic turns, how sure that is, and whether the data show both of its arms."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import starmap
 from typing import Any
 
@@ -53,15 +54,17 @@ class TurningPoint(Tabular):
         require_effect(variable)
         if not variable.is_numeric:
             raise RegressError(f"{name} is categorical, so it has no turning point.")
-        if len(grid.points) > 1 or (variable in grid.variables and not grid.at_means):
+        if len(grid) > 1 or (variable in grid.values and not grid.at_means):
             raise RegressError(f"at= takes one value for each variable here, and none for {name}.")
         low, high = variable.support[[0, -1]].tolist()
+        fixed = {v: x for v, (x,) in grid.values.items() if v is not variable}
         for in_logs in (False, True)[: 1 + (low > 0)]:
             slope, probes = Slope.of(variable, in_logs), _values(_PROBES, low, high, in_logs)
             if slope.steps:
                 raise RegressError(about_steps(slope))
-            points = [{**grid.points[0], variable: x} for x in (low, *probes[1:-1], high)]
-            found = average(fit, [slope], replace(grid, points=points), relative=False)
+            values = {v: [x] * len(probes) for v, x in fixed.items()}
+            values[variable] = [low, *probes[1:-1], high]
+            found = average(fit, [slope], Grid(grid.groups, len(probes), values), relative=False)
             if not found.estimable.all():
                 raise not_estimable(fit, f"The turning point of {name}")
             gradient = found.gradient[0]
@@ -74,12 +77,8 @@ class TurningPoint(Tabular):
                 f"The model is not quadratic in {name} or its logarithm. Write the square as "
                 f"I({name}**2); for other shapes, see marginal_effects over a grid, or use delta."
             )
-        notes = [
-            f"At {v.name} = {text(np.ravel(x)[0], 6)}."
-            for v, x in points[0].items()
-            if v is not variable
-        ]
-        if variable.companions - {v.name for v in points[0]}:
+        notes = [f"At {v.name} = {text(x, 6)}." for v, x in fixed.items()]
+        if variable.companions - {v.name for v in values}:
             notes.append(f"The slope is averaged over the variables that {name} interacts with.")
         names = [f"{name}[{text(end)}]" for end in (low, high)]
         ends = found.values[0, [0, -1]], gradient[[0, -1]]
@@ -98,7 +97,7 @@ class TurningPoint(Tabular):
     @property
     def kind(self) -> str:
         """Either "peak" or "trough"."""
-        return "peak" if self._line.values[1] < 0 else "trough"
+        return "peak" if self._rise < 0 else "trough"
 
     @property
     def inside(self) -> bool:
@@ -115,12 +114,11 @@ class TurningPoint(Tabular):
 
         It is two rays, or the whole line, if the curvature does not differ significantly from zero.
         """
-        line = self._line
         critical = t_critical(self.alpha, self._linearised.df)[0]
         # Measured from the root, the slope is b·u, and the test accepts where a·u² - 2h·u - c ≤ 0.
-        roots = line.variance.roots(np.array([[1, self._root], [0, 1]]) @ line.gradient)
+        roots = self.slopes.variance.roots(np.array([[1, self._root], [0, 1]]) @ self._line[1])
         (c, h), (_, spread) = critical**2 * roots @ roots.T
-        a = line.values[1] ** 2 - spread
+        a = self._rise**2 - spread
         with np.errstate(all="ignore"):
             far = h + np.copysign(np.sqrt(h**2 + a * c), h)
             first, last = self._at(self._root + np.sort([far / a, -c / far])).tolist()
@@ -173,10 +171,8 @@ class TurningPoint(Tabular):
                 "The curvature is not significant, so Fieller's set is unbounded and the delta "
                 "method's interval is misleading."
             )
-        title, columns = (
-            f"Turning point of {self.variable}",
-            ("Slope at each end", *table.columns[1:]),
-        )
+        title = f"Turning point of {self.variable}"
+        columns = ("Slope at each end", *table.columns[1:])
         return replace(table, title=title, columns=columns, facts=facts, notes=notes)
 
     def _interval(self, low: float, high: float) -> str:
@@ -189,22 +185,26 @@ class TurningPoint(Tabular):
         offset = max(1, abs(self.high) / (self.high - self.low))
         return str(Number(value, digits=4 + int(np.log10(offset))))
 
+    @cached_property
+    def _line(self) -> tuple[Floats, Floats]:
+        """The slope at the middle of the data, and its rise to the end, with their gradients."""
+        return self.slopes.combine(np.array([[0.5, 0.5], [-0.5, 0.5]]))
+
     @property
-    def _line(self) -> Estimates:
-        """The slope at the middle of the data, and its rise from there to the greatest value."""
-        return self.slopes.t_test([[0.5, 0.5], [-0.5, 0.5]])
+    def _rise(self) -> float:
+        return float(self._line[0][1])
 
     @property
     def _root(self) -> float:
-        return float(-self._line.values[0] / self._line.values[1])
+        return float(-self._line[0][0] / self._rise)
 
-    @property
+    @cached_property
     def _linearised(self) -> Estimates:
-        line, reach = self._line, (self.high - self.low) / 2
+        reach = (self.high - self.low) / 2
         if self.in_logs:
             reach = self.estimate * np.log(self.high / self.low) / 2
-        gradient = -reach / line.values[1] * np.array([[1, self._root]]) @ line.gradient
-        return Estimates([self.variable], np.array([self.estimate]), gradient, line.variance)
+        gradient = -reach / self._line[0][1] * np.array([[1, self._root]]) @ self._line[1]
+        return Estimates([self.variable], np.array([self.estimate]), gradient, self.slopes.variance)
 
     def _at(self, place: Any) -> Any:
         return _values(place, self.low, self.high, self.in_logs)

@@ -1,6 +1,7 @@
 """The raw variables behind the regressors, and rows of the design with some of them changed."""
 
 import ast
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import as_float, gaps, is_numeric, unbox
+from regress.data.columns import as_float, gaps, is_numeric
+from regress.data.frame import Frame
 from regress.data.labels import Labels, find, in_order
 from regress.data.rows import Rows
 from regress.design import new_data
@@ -20,7 +22,7 @@ from regress.design.factors import Factor
 from regress.design.sample import Sample
 from regress.design.scope import dotted
 from regress.design.variables import MISSING
-from regress.errors import RegressError, count, listing, suggest
+from regress.errors import RegressError, listing, suggest
 from regress.numerics import Floats, Ints
 from regress.numerics.blocks import Block
 
@@ -79,7 +81,8 @@ class RawVariable:
 
         def first(rows: Rows) -> Rows | None:
             present = np.flatnonzero(~gaps(self.column(rows)))
-            return taken(rows, present[:: len(present) // 32 + 1]) if len(present) else None
+            chosen = present[:: len(present) // 32 + 1]
+            return taken(narrowed(rows, [self]), chosen) if len(chosen) else None
 
         rows = self.sample.parts.first(first)
         if rows is None:
@@ -89,10 +92,9 @@ class RawVariable:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether it holds numbers, and enters as such."""
-        dtype = self.sample.spec.source.held.columns[self.held].dtype
         if self._direct is not None:
             return False
-        return dtype.kind in "fiu" or is_numeric(self.column(self.example))
+        return self._dtype.kind in "fiu" or is_numeric(self.column(self.example))
 
     @property
     def is_dated(self) -> bool:
@@ -108,7 +110,7 @@ class RawVariable:
                 lambda rows: Labels.of(self.column(rows)).occurring(),
                 lambda a, b: a.append(b).unique(),
             )
-            return ordered(levels, self.sample.spec.source.held.columns[self.held])
+            return ordered(levels, self._dtype)
         levels = design.levels[self._direct]
         columns = code(design.kinds[self._direct].contrasts, levels.tolist(), True).columns
         if columns is not None:
@@ -132,15 +134,15 @@ class RawVariable:
         return self.sample.parts.reduce(of, thinned)
 
     def column(self, rows: Rows) -> Any:
-        values = unbox(rows.frame.columns[self.held])
+        values = rows.frame.values(self.held)
         return values if rows.positions is None else values[rows.positions]
 
     def checked(self, value: Any) -> Any:
         """A value to which the user would set it."""
         if self.is_numeric:
-            if not isinstance(value, int | float | np.number) or not np.isfinite(value):
+            if not isinstance(value, int | float | np.number) or not math.isfinite(value):
                 raise RegressError(f"{self.name} takes finite numbers, not {value!r}.")
-            return value
+            return value if math.fabs(value) < 2**63 else float(value)
         place = find(self.levels, pd.Index([value]))[0] if pd.api.types.is_scalar(value) else -1
         if place < 0:
             raise RegressError(
@@ -166,6 +168,10 @@ class RawVariable:
         reads = self.sample.spec.scope.variables
         return any(self.name in reads[f.label] for f in self.sample.design.formula.absorbed)
 
+    @property
+    def _dtype(self) -> Any:
+        return self.sample.spec.source.held.dtype(self.held)
+
     @cached_property
     def _direct(self) -> str | None:
         """The categorical factor whose levels are its own values: `g` or `C(g)`."""
@@ -178,12 +184,22 @@ class RawVariable:
         return None
 
 
-def ordered(levels: pd.Index, column: pd.Series) -> pd.Index:
-    """As the column declares them, or else sorted."""
-    declared = getattr(column.dtype, "categories", None)
+def ordered(levels: pd.Index, dtype: Any) -> pd.Index:
+    """As their column's type declares them, or else sorted."""
+    declared = getattr(dtype, "categories", None)
     if declared is not None and levels.isin(declared).all():
         return declared[declared.isin(levels)]
     return in_order(levels)
+
+
+def narrowed(rows: Rows, variables: Sequence[RawVariable]) -> Rows:
+    """With only those raw columns that a change in these variables needs."""
+    stored = {}
+    for variable in variables:
+        scope = variable.sample.design.evaluator.scope
+        for name in (name for f in variable.factors for name in scope.variables[f.label]):
+            stored[scope.columns[name]] = rows.frame.stored[scope.columns[name]]
+    return replace(rows, frame=Frame(stored, rows.frame.index))
 
 
 def taken(rows: Rows, chosen: Ints | None = None) -> Rows:
@@ -202,27 +218,25 @@ def taken(rows: Rows, chosen: Ints | None = None) -> Rows:
     )
 
 
-def assigned(rows: Rows, settings: Mapping[RawVariable, Any]) -> Rows:
-    """Rows that were `taken`, with each variable set to a value or an array."""
+def assigned(rows: Rows, settings: Mapping[RawVariable, Any], codes: Ints | None = None) -> Rows:
+    """Rows that were `taken`, with each variable set to its first value, or to those at `codes`."""
     if not settings:
         return rows
-    columns = {}
-    for variable, value in settings.items():
-        if not variable.is_numeric:
-            own = rows.frame.columns[variable.held].dtype
-            dtype = (
-                pd.CategoricalDtype([value])
-                if own == "category" and value not in own.categories
-                else own
-            )
-            value = pd.Series([value]).astype(dtype).array.take(np.zeros(len(rows), np.intp))
-        columns[variable.held] = value
+    columns, codes = {}, np.zeros(len(rows), np.intp) if codes is None else codes
+    for variable, values in settings.items():
+        if variable.is_numeric:
+            columns[variable.held] = np.take(values, codes)
+            continue
+        dtype = rows.frame.dtype(variable.held)
+        if dtype == "category" and not all(value in dtype.categories for value in values):
+            dtype = "category"
+        columns[variable.held] = pd.Series(values, dtype=dtype).array.take(codes)
     factors = list(dict.fromkeys(factor for variable in settings for factor in variable.factors))
     new = new_data.encode(variable.sample, rows.frame.assign(columns), factors)
     if len(new) < len(rows):
         raise RegressError(
-            f"With the new {listing(v.name for v in settings)}, the model has no value in "
-            f"{count(len(rows) - len(new), 'row')}: {new.ledger.reasons}. Stay within the data."
+            f"With the new {listing(v.name for v in settings)}, the model has no value: "
+            f"{new.ledger.reasons}. Stay within the data."
         )
     labels: dict[Any, Labels] = {
         f.label: new.labels[f.label] for f in factors if f.label in new.labels
@@ -237,7 +251,7 @@ def signed_sum(design: Design, terms: Iterable[tuple[int, Product, Rows]]) -> Pi
     """The sum of some products' columns, each on its own rows, with a sign. The rest are zero."""
     terms = list(terms)
     dense = [term for term in terms if not term[1].is_sparse()]
-    at = np.unique([0, *(j for _, p, _ in dense for j in range(p.start, p.start + p.width))])
+    at = np.array(sorted({0, *(p.start + j for _, p, _ in dense for j in range(p.width))}))
 
     def piece(span: slice) -> Block:
         columns = np.zeros((len(at), span.stop - span.start))

@@ -32,7 +32,7 @@ class Effects(Core):
             by: A column's name or a Series, or a list of them, for an average in each group.
             kind: "slope", "elasticity", "semi-elasticity" (the proportional change in the response
                 per unit) or "dyex" (the change in the response per proportional change).
-            change: In place of a slope: a step such as 1, a pair (from, to), or a dict of either.
+            change: In place of a slope: a step such as 1, or a pair (from, to).
         """
         variance = self._coefficients.variance
         return effects.marginal.marginal_effects(
