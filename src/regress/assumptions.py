@@ -7,8 +7,9 @@ follow the model's `time` and `unit`; without `time`, they take the rows as cons
 from typing import Any
 
 from regress.design.scope import caller
-from regress.diagnostics import distribution, serial, specification
+from regress.diagnostics import distribution, specification
 from regress.diagnostics.distribution import Normality
+from regress.diagnostics.serial import Residuals
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.inference.tests import Test
@@ -53,12 +54,12 @@ def breusch_pagan(fit: Results, variables: str | None = None) -> Test:
 
     They are a formula's right side, such as `"x + log(z)"`; by default, the fit's regressors.
     """
-    return distribution.breusch_pagan(_fitted(fit), variables, caller())
+    return distribution.variance_test(_fitted(fit), variables, caller(), products=False)
 
 
 def white(fit: Results, variables: str | None = None) -> Test:
     """White's test: as `breusch_pagan`, with the variables' squares and products as well."""
-    return distribution.white(_fitted(fit), variables, caller())
+    return distribution.variance_test(_fitted(fit), variables, caller(), products=True)
 
 
 def durbin_watson(fit: Results, alternative: str = "greater") -> Test:
@@ -66,22 +67,22 @@ def durbin_watson(fit: Results, alternative: str = "greater") -> Test:
 
     The `alternative` is that the autocorrelation is "greater" or "less" than 0, or "two-sided".
     """
-    return serial.durbin_watson(_fitted(fit), alternative)
+    return Residuals(_fitted(fit)).durbin_watson(alternative)
 
 
 def breusch_godfrey(fit: Results, lags: int = 1) -> Test:
     """The Breusch-Godfrey LM test for autocorrelation up to `lags`. It allows a lagged response."""
-    return serial.breusch_godfrey(_fitted(fit), lags)
+    return Residuals(_fitted(fit)).breusch_godfrey(lags)
 
 
 def ljung_box(fit: Results, lags: int | None = None) -> Test:
     """The Ljung-Box test up to `lags`: by default 10, or a fifth of a shorter series."""
-    return serial.ljung_box(_fitted(fit), lags)
+    return Residuals(_fitted(fit)).ljung_box(lags)
 
 
 def wooldridge(fit: Results) -> Test:
     """Wooldridge's test for autocorrelation in a panel, which unit effects do not distort."""
-    return serial.wooldridge(_fitted(fit))
+    return Residuals(_fitted(fit)).wooldridge()
 
 
 def jarque_bera(fit: Results) -> Normality:

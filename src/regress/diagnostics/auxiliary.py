@@ -2,44 +2,56 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
 
+from regress.covariance.scores import Scores
 from regress.data.rows import Rows
 from regress.design.matrix import add_each
+from regress.design.sample import Sample
 from regress.errors import RegressError
+from regress.estimation.conditioning import Conditioned
 from regress.estimation.fit import Fit
-from regress.estimation.skedastic import noise
 from regress.numerics import Floats
 from regress.numerics.blocks import Block
 from regress.numerics.triangle import merge, triangle
 
 MAX_ADDED = 2_000
 
+# Here a column is a row of its array, which is how blocks lie in memory.
 Columns: TypeAlias = Callable[[Rows, slice, Block], Floats]
+Pieces: TypeAlias = Callable[[Rows], Iterator[Floats]]
 
 
 @dataclass(frozen=True)
 class Gain:
-    """The sums of squares of a target, once the base columns have been taken out of it."""
+    """The sums of squares of a target, once some base columns have been taken out of it."""
 
     explained: float
     left: float
     df: int
+    factor: Floats
 
     @classmethod
-    def of(cls, factor: Floats, base: int, weight: float, error: float) -> "Gain":
-        """From the triangular factor of [base, added, target].
+    def of(
+        cls, sample: Sample, pieces: Pieces, base: int, source: Conditioned, whitener: Floats
+    ) -> "Gain":
+        """From pieces of [base, added, target].
 
-        The added columns have entries of about 1, and are known to the relative `error`.
+        The added columns have entries of about 1, and are made of the `source`'s whitened ones.
         """
-        lengths = np.maximum(np.linalg.norm(factor[:, base:-1], axis=0), weight**0.5)
-        rotation, remainders, _ = linalg.qr(factor[base:, base:-1] / lengths, pivoting=True)
-        df = int((np.abs(remainders.diagonal()) > np.clip(10 * error, 1e-10, 1e-3)).sum())
-        squares = (factor[base:, -1] @ rotation) ** 2
-        return cls(float(squares[:df].sum()), float(squares[df:].sum()), df)
+        factor = sample.parts.reduce(lambda rows: triangle(own.T for own in pieces(rows)), merge)
+        lengths = np.sqrt(np.maximum((factor[:, base:-1] ** 2).sum(axis=0), source.moments.weight))
+        rest, target = factor[base:, base:-1] / lengths, factor[base:, -1]
+        df = int(np.count_nonzero(np.abs(rest.diagonal()) > 0.05))
+        if df < len(lengths):  # some may be no more than the rounding of the stored data
+            noise = max(source.rounding.of(column) for column in whitener.T)
+            rotation, rest, _ = linalg.qr(rest, pivoting=True)
+            df = int((np.abs(rest.diagonal()) > np.clip(10 * noise, 1e-10, 1e-3)).sum())
+            target = target @ rotation
+        return cls(float(target[:df] @ target[:df]), float(target[df:] @ target[df:]), df, factor)
 
     @property
     def share(self) -> float:
@@ -48,34 +60,50 @@ class Gain:
 
 def added(fit: Fit, columns: Columns, purpose: str) -> Gain:
     """What the fit would gain from more regressors, under its own weights and absorbed effects."""
-    scores, sample = fit.scores, fit.sample
-    whitened = np.c_[scores.whitener, scores.residual / scores.scale**0.5]
-
-    def group_sums(rows: Rows) -> list[Any]:
-        sums: list[Any] = [0] * len(sample.effects)
-        for span, block in scores.matrix.blocks(rows):
-            new = Block.of(columns(rows, span, block))
-            for i, effect in enumerate(sample.effects):
-                if not span.start:
-                    sums[i] = np.zeros((new.width, len(sample.groups[effect])))
-                new.add_group_sums(sums[i], rows.codes(effect, span), rows.weights_in(span))
-        return sums
+    scores, k = fit.scores, fit.scores.rank
+    whitened = np.column_stack([scores.whitener, scores.residual / scores.scale**0.5])
+    columns = less_effects(scores, columns)
 
     def pieces(rows: Rows) -> Iterator[Floats]:
         for span, block in scores.matrix.blocks(rows):
-            own, new = (block @ whitened).T, columns(rows, span, block).T
-            for effect, table in zip(sample.effects, tables, strict=True):
-                new = new - table[:, rows.codes(effect, span)]
-            piece, roots = np.concatenate([own[:-1], new, own[-1:]]), rows.root_weights(span)
-            yield (piece if roots is None else piece * roots).T
+            own, roots = (block @ whitened).T, rows.root_weights(span)
+            piece = np.concatenate([own[:-1], columns(rows, span, block), own[-1:]])
+            yield piece if roots is None else piece * roots
 
-    absorber = scores.absorber
-    tables = absorber.solve(sample.parts.reduce(group_sums, add_each)) if absorber else []
-    factor = sample.parts.reduce(lambda rows: triangle(pieces(rows)), merge)
-    conditioned = fit.conditioned
-    gain = Gain.of(
-        factor, scores.rank, conditioned.moments.weight, noise(conditioned, scores.whitener)
-    )
+    gain = Gain.of(fit.sample, pieces, k, fit.conditioned, scores.whitener)
     if gain.df >= scores.df_resid:
         raise RegressError(f"There are too few rows for {purpose}. Use a smaller model or test.")
-    return gain
+    if fit.sample.spec.weight_type != "sampling":
+        return gain
+    # Sampling weights leave the weighted errors heteroskedastic. The test that allows for it
+    # regresses 1 on the new columns' scores (Wooldridge 2010, section 4.2.4).
+    slopes = np.linalg.solve(gain.factor[:k, :k], gain.factor[:k, k:-1])
+
+    def products(rows: Rows) -> Iterator[Floats]:
+        for piece in pieces(rows):
+            own = (piece[k:-1] - slopes.T @ piece[:k]) * piece[-1]
+            yield np.vstack([own, np.ones(own.shape[1])])
+
+    return Gain.of(fit.sample, products, 0, fit.conditioned, scores.whitener)
+
+
+def less_effects(scores: Scores, columns: Columns) -> Columns:
+    """The columns, with the fit's absorbed effects taken out."""
+    sample = scores.sample
+    if scores.absorber is None:
+        return columns
+
+    def group_sums(rows: Rows) -> list[Floats]:
+        sums: list[Floats] = []
+        for span, block in scores.matrix.blocks(rows):
+            new = Block.of(columns(rows, span, block).T)
+            sums = sums or [np.zeros((new.width, len(sample.groups[e]))) for e in sample.effects]
+            for effect, table in zip(sample.effects, sums, strict=True):
+                new.add_group_sums(table, rows.codes(effect, span), rows.weights_in(span))
+        return sums
+
+    sums = sample.parts.reduce(group_sums, lambda a, b: add_each(a, b) if a and b else a or b)
+    tables = list(zip(sample.effects, scores.absorber.solve(sums), strict=True))
+    return lambda rows, span, block: (
+        columns(rows, span, block) - sum(table[:, rows.codes(e, span)] for e, table in tables)
+    )

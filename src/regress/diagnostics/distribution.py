@@ -10,10 +10,9 @@ from regress.data.rows import Rows
 from regress.diagnostics.auxiliary import MAX_ADDED, Gain
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
-from regress.estimation.skedastic import Skedastic, need_residuals, noise, pearson
+from regress.estimation.skedastic import Skedastic, need_residuals, pearson
 from regress.inference.tests import Test
 from regress.numerics import Floats
-from regress.numerics.triangle import merge, triangle
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -24,20 +23,17 @@ class Normality(Test):
     kurtosis: float
 
 
-def breusch_pagan(fit: Fit, variables: str | None, caller: Mapping[str, Any]) -> Test:
-    """Breusch and Pagan (1979) in the form of Koenker (1981), which needs no normality."""
-    return _variance_test("Breusch-Pagan test", fit, Skedastic.of(fit, variables, caller), False)
+def variance_test(
+    fit: Fit, variables: str | None, caller: Mapping[str, Any], products: bool
+) -> Test:
+    """n R² of the squared residuals: Breusch and Pagan (1979) in the form of Koenker (1981).
 
-
-def white(fit: Fit, variables: str | None, caller: Mapping[str, Any]) -> Test:
-    """White (1980): squares and products too, less those that repeat others."""
-    return _variance_test("White test", fit, Skedastic.of(fit, variables, caller), True)
-
-
-def _variance_test(title: str, fit: Fit, skedastic: Skedastic, products: bool) -> Test:
-    """n R² of the squared residuals."""
+    With the variables' squares and `products`, less those that repeat others, it is White (1980).
+    """
+    title = "White test" if products else "Breusch-Pagan test"
     need_residuals(fit, f"the {title}")
-    matrix, n = skedastic.matrix, fit.scores.nobs
+    skedastic = Skedastic.of(fit, variables, caller)
+    n = fit.scores.nobs
     whitener = skedastic.whitener * n**0.5
     size = whitener.shape[1]
     if products and size * (size + 1) // 2 > MAX_ADDED:
@@ -48,19 +44,18 @@ def _variance_test(title: str, fit: Fit, skedastic: Skedastic, products: bool) -
 
     def pieces(rows: Rows) -> Iterator[Floats]:
         squares = pearson(fit, rows) ** 2
-        for span, block in matrix.blocks(skedastic.rows(rows)):
+        for span, block in skedastic.blocks(rows):
             columns = (block @ whitener).T
             # Products of whitened columns span those of the raw ones, and are far from collinear.
             parts = [columns[j] * columns[j:] for j in range(1, size)] if products else []
             piece = np.concatenate([columns, *parts, squares[None, span]])
             roots = rows.root_weights(span) if fit.sample.repeats_rows else None
-            yield (piece if roots is None else piece * roots).T
+            yield piece if roots is None else piece * roots
 
-    factor = fit.sample.parts.reduce(lambda rows: triangle(pieces(rows)), merge)
-    gain = Gain.of(factor, 1, n, noise(skedastic.conditioned, skedastic.whitener))
+    gain = Gain.of(fit.sample, pieces, 1, skedastic.conditioned, skedastic.whitener)
     if gain.df >= n - 1:
         raise RegressError(f"There are too few rows for the {title}. Name fewer variables=.")
-    varies = gain.explained + gain.left > 1e-20 * factor[0, -1] ** 2
+    varies = gain.explained + gain.left > 1e-20 * gain.factor[0, -1] ** 2
     null = f"the errors' variance does not depend on {skedastic.label}"
     null += ", their squares or their products" * products
     return Test.chi2(title, null, n * gain.share if varies else 0, gain.df)

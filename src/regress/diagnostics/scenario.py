@@ -22,7 +22,7 @@ from regress.errors import RegressError, choose, listing
 from regress.estimation.feasible import Autoregressive
 from regress.estimation.fit import Fit
 from regress.estimation.held import written_out
-from regress.estimation.ordering import Ordering
+from regress.estimation.ordering import Ordering, carried
 from regress.estimation.skedastic import precisions
 from regress.numerics import Floats
 from regress.numerics.blocks import Block
@@ -166,7 +166,7 @@ class Scenario:
                     np.sqrt(self.rho / len(self.clusters)) * shocks[:, self.rows.codes((name,))]
                 )
         elif self.errors == "autocorrelated":
-            carry = self._ordering.carry(self.rho)
+            carry = carried(self.rho, self._ordering.gaps)
             band = np.array([np.ones(len(carry)), -np.roll(carry, -1)])
             series = lapack.dtbtrs(band, (errors * np.sqrt(1 - carry**2)).T, uplo="L")[0]
             errors[:, self._ordering.order] = series.T

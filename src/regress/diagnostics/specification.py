@@ -18,8 +18,6 @@ from regress.inference.tests import Test
 from regress.numerics import Floats
 from regress.numerics.blocks import Block
 
-CLASSICAL = "The test assumes independent errors of constant variance."
-
 
 def reset(fit: Fit, power: int = 3) -> Test:
     """Ramsey (1969): do powers of the fitted values, up to `power`, add anything?"""
@@ -29,33 +27,23 @@ def reset(fit: Fit, power: int = 3) -> Test:
     scores, moments = fit.scores, fit.conditioned.moments
     response, centre = fit.design.formula.response.label, moments.means[-1]
 
-    def fitted(rows: Rows, span: slice, block: Block) -> Floats:
-        centred = np.subtract(rows.values(response, span), centre, dtype=float)
-        return centred - block @ scores.residual
-
-    def sums(rows: Rows, span: slice, block: Block) -> Floats:
-        values = fitted(rows, span, block)
-        weighted = values if rows.weights is None else values * rows.weights[span]
-        return np.array([weighted.sum(), weighted @ values])
-
-    mean, square = scores.matrix.total(sums) / moments.weight
-    spread = max(square - mean**2, 0) ** 0.5
+    # The fitted values' mean and spread need not be exact: any give columns of the same span.
+    variance, unexplained = moments.centred[-1, -1] / moments.weight, scores.ssr / moments.weight
+    bias = fit.conditioned.gram[0] @ scores.residual / moments.weight if fit.constant is None else 0
+    spread = max(variance - unexplained + bias * (2 * centre - bias), 1e-14 * variance) ** 0.5
+    mean = centre - bias
 
     def powers(rows: Rows, span: slice, block: Block) -> Floats:
-        # These span the same columns as ŷ², ŷ³, …, without their cancellation.
-        values = fitted(rows, span, block)
-        standard = (values - mean) / spread
-        first = standard
+        """These span the same columns as ŷ², ŷ³, …, without their cancellation."""
+        centred = np.subtract(rows.values(response, span), mean, dtype=float)
+        centred -= block @ scores.residual
+        column = standard = centred / spread
         if fit.constant is None:
-            first = (values + centre) / np.hypot(mean + centre, spread)
-        columns = [first * standard]
-        while len(columns) < power - 1:
-            columns.append(columns[-1] * standard)
-        return np.array(columns).T
+            column = (centred + mean) / np.hypot(mean, spread)
+        return np.array([column := column * standard for _ in range(power - 1)])
 
-    varies = spread > 1e-8 * moments.spreads[-1] / moments.weight**0.5
-    gain = added(fit, powers, "RESET") if varies else None
-    if gain is None or not gain.df:
+    gain = added(fit, powers, "RESET")
+    if not gain.df:
         raise RegressError(
             "The model already fits every function of its fitted values, as one of group means "
             "does, so RESET has nothing to add."
@@ -83,7 +71,7 @@ def chow(fit: Fit, split: Any, caller: Mapping[str, Any]) -> Test:
         for effect, table in zip(fit.sample.effects, scores.matrix.effects, strict=True):
             whitened += table.T[rows.codes(effect, span)] @ whitener
         members = groups.codes[span] == others[:, None]
-        return (members[:, None] * whitened.T).reshape(-1, len(block)).T
+        return (members[:, None] * whitened.T).reshape(-1, len(block))
 
     gain = added(fit, interactions, "Chow's test")
     if not gain.df:
@@ -118,4 +106,6 @@ def _groups(fit: Fit, split: Any, caller: Mapping[str, Any]) -> Labels:
 def _f_test(title: str, null: str, fit: Fit, gain: Gain) -> Test:
     df = fit.scores.df_resid - gain.df
     statistic = gain.explained / gain.df / (gain.left / df) if gain.left else np.inf
-    return Test.f(title, null, statistic, gain.df, df, CLASSICAL)
+    variance = "" if fit.sample.spec.weight_type == "sampling" else " of constant variance"
+    note = f"The test assumes independent errors{variance}."
+    return Test.f(title, null, statistic, gain.df, df, note)

@@ -11,7 +11,7 @@ from regress.errors import RegressError, listing
 from regress.estimation.fit import Fit
 from regress.estimation.held import Held, in_frame, written_out
 from regress.estimation.least_squares import least_squares
-from regress.estimation.ordering import Ordering
+from regress.estimation.ordering import Ordering, carried
 from regress.estimation.skedastic import Skedastic, need_residuals, pearson
 from regress.numerics import Floats
 from regress.numerics.blocks import spans
@@ -28,7 +28,7 @@ class Autoregressive(Fit):
 
     rho: float
     transformed_tss: float
-    innovations: Floats  # the share of each error's variance that the one before does not explain
+    log_determinant: float  # of the errors' correlation matrix
 
     @property
     def tss(self) -> float:
@@ -36,7 +36,7 @@ class Autoregressive(Fit):
 
     @property
     def log_jacobian(self) -> float:
-        return -float(np.log(self.innovations).sum()) / 2
+        return -self.log_determinant / 2
 
     @property
     def facts(self) -> list[tuple[str, Cell]]:
@@ -63,10 +63,11 @@ def reweighted(fit: Fit, variables: str | None, caller: Mapping[str, Any]) -> Fi
         )
     skedastic = Skedastic.of(fit, variables, caller)
     # Without the constant, the weights have a geometric mean of 1, and s² keeps its scale.
-    slopes = skedastic.matrix.times(skedastic.rows(rows), skedastic.whitener[:, 1:])
-    given = 1.0 if rows.weights is None else rows.weights
+    whitener, given = skedastic.whitener[:, 1:], rows.weights_or_ones
     repeats, prior = (given, 1.0) if fit.sample.repeats_rows else (1.0, given)
-    weights = prior * np.exp(-slopes @ (np.log(squares / squares.mean()) * repeats @ slopes))
+    logs = np.log(squares / squares.mean()) * repeats
+    slopes = whitener @ sum(logs[span] @ (own @ whitener) for span, own in skedastic.blocks(rows))
+    weights = prior * np.exp(-np.concatenate([own @ slopes for _, own in skedastic.blocks(rows)]))
 
     sample, column = written_out(fit.sample, "fgls"), in_frame(rows, weights, np.nan)
     source, name = sample.spec.source.attach("estimated", column)
@@ -91,24 +92,19 @@ def prais_winsten(fit: Fit, rho: float | None, iterate: bool) -> Autoregressive:
     if rho is not None and not (isinstance(rho, Real) and abs(float(rho)) < 1):
         raise RegressError(f"rho={rho!r} must lie strictly between -1 and 1.")
     ordering, rows = Ordering.of(fit.sample, "fgls"), fit.sample.parts.local("fgls")
-    roots = np.ones(len(rows)) if rows.weights is None else np.sqrt(rows.weights)
-    working = fit.scores.matrix.times(rows, np.eye(fit.design.width)).T
+    roots = np.sqrt(rows.weights_or_ones)[ordering.order]
+    working = fit.scores.matrix.times(rows, np.eye(fit.design.width)).T[:, ordering.order]
     working *= roots
     # Whitened regressors and the residual stay well conditioned, whatever the design.
-    whitening = np.c_[fit.scores.whitener, fit.scores.residual].T
+    whitening = np.column_stack([fit.scores.whitener, fit.scores.residual]).T
     if rho is None:
         rho = _autocorrelation(whitening @ working, ordering, iterate)
-    carry, previous = np.empty(len(rows)), np.empty(len(rows), np.intp)
-    carry[ordering.order], previous[ordering.order] = (
-        ordering.carry(rho),
-        np.roll(ordering.order, 1),
-    )
-    innovations = 1 - carry**2
-    spreads = np.sqrt(innovations)
+    carry = carried(rho, ordering.gaps)
+    spreads = np.sqrt(1 - carry**2)
 
     def transform(columns: Floats) -> Floats:
         for column in columns:
-            column -= carry * column[previous]
+            column[1:] -= carry[1:] * column[:-1]
             column /= spreads
         return columns
 
@@ -120,7 +116,7 @@ def prais_winsten(fit: Fit, rho: float | None, iterate: bool) -> Autoregressive:
     working /= roots
     scores = replace(
         fit.scores,
-        matrix=Held(fit.sample, fit.solution.basis, columns=working.T),
+        matrix=Held(fit.sample, fit.solution.basis, columns=ordering.restored(working).T),
         residual=solution.residual,
         whitener=solution.spread(bread),
         ssr=float(factor[-1, -1] ** 2),
@@ -128,12 +124,11 @@ def prais_winsten(fit: Fit, rho: float | None, iterate: bool) -> Autoregressive:
     null = [rows.values(fit.design.formula.response.label).astype(float)]
     if fit.constant is not None:
         null = [np.ones(len(rows)), null[0] - fit.conditioned.moments.means[-1]]
-    tss = triangle([transform(np.array(null) * roots).T])[-1, -1] ** 2
+    tss = float(triangle([transform(np.array(null)[:, ordering.order] * roots).T])[-1, -1] ** 2)
     parts = {field.name: getattr(fit, field.name) for field in fields(Fit)}
     parts |= {"method": "Prais-Winsten", "solution": solution, "scores": scores}
-    return Autoregressive(
-        **parts, rho=float(rho), transformed_tss=float(tss), innovations=innovations
-    )
+    determinant = 2 * float(np.log(spreads).sum())
+    return Autoregressive(**parts, rho=float(rho), transformed_tss=tss, log_determinant=determinant)
 
 
 def _autocorrelation(columns: Floats, ordering: Ordering, iterate: bool) -> float:
@@ -141,10 +136,12 @@ def _autocorrelation(columns: Floats, ordering: Ordering, iterate: bool) -> floa
 
     Adjacent rows enter each step only through their cross-products, which are formed once.
     """
-    now, before = (columns.take(rows, axis=1) for rows in ordering.neighbours("fgls"))
+    now, before = columns[:, 1:], columns[:, :-1]
+    if not (adjacent := ordering.adjacent("fgls")).all():
+        now, before = now.compress(adjacent, axis=1), before.compress(adjacent, axis=1)
     own, cross, lagged = now @ now.T, now @ before.T, before @ before.T
     apart = np.flatnonzero(ordering.gaps > 1)
-    now, before = columns[:, ordering.order[apart]], columns[:, ordering.order[apart - 1]]
+    now, before, gaps = columns[:, apart], columns[:, apart - 1], ordering.gaps[apart]
     residual, last = np.eye(len(columns))[-1], np.inf
     for _ in range(_MAX_STEPS):
         rho = float(residual @ cross @ residual / (residual @ lagged @ residual))
@@ -155,7 +152,7 @@ def _autocorrelation(columns: Floats, ordering: Ordering, iterate: bool) -> floa
             )
         if not iterate or abs(rho - last) < 1e-12:
             return rho
-        carry = ordering.carry(rho, apart)
+        carry = carried(rho, gaps)
         rest = (now - carry * before) / np.sqrt(1 - carry**2)
         gram = (own - rho * (cross + cross.T) + rho**2 * lagged) / (1 - rho**2) + rest @ rest.T
         residual[:-1], last = -np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]), rho

@@ -1,23 +1,22 @@
 """A sample's rows in time, as tests and models of serial correlation need them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from regress.data.calendar import Timeline
 from regress.design.sample import Sample
 from regress.errors import RegressError
-from regress.numerics import Floats, Ints
-from regress.numerics.kernels import on_one_line
+from regress.numerics import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Ordering:
     """By unit and then by time. Without `time`, rows are consecutive."""
 
-    timeline: Timeline
+    order: Ints | slice  # a slice if the rows are in order already, which spares copies
+    gaps: Floats  # in that order, the time since the row before; infinite where a unit starts
+    periods: int  # from the first time to the last
     label: str
 
     @classmethod
@@ -28,44 +27,48 @@ class Ordering:
                 f"Frequency weights repeat rows, but {purpose} needs one row for each time. "
                 "Use weight_type='analytic'."
             )
-        frame = spec.source.parts([n for n in (spec.time, spec.unit) if n]).local(purpose)
         by = f"ordered by {spec.source.label(spec.time)}" if spec.time else "taken as consecutive"
         within = f" within {spec.source.label(spec.unit)}" if spec.unit else ""
         label = f"Rows are {by}{within}{'' if spec.time else ', in the order of the data'}."
-        return cls(Timeline.of(frame, spec.time, spec.unit, rows.positions), label)
+        gaps = np.ones(len(rows))
+        gaps[0] = np.inf
+        if not (names := [name for name in (spec.time, spec.unit) if name]):
+            return cls(slice(None), gaps, len(rows), label)
+        frame = spec.source.parts(names).local(purpose)
+        line = Timeline.of(frame, spec.time, spec.unit, rows.positions)
+        order = slice(None) if (line.order[1:] > line.order[:-1]).all() else line.order
+        gaps[1:] = np.where(np.diff(line.units[order]), np.inf, np.diff(line.ticks[order]))
+        return cls(order, gaps, int(line.ticks.max()) + 1, label)
 
     @property
-    def order(self) -> Ints:
-        return self.timeline.order
+    def units(self) -> Ints:
+        """In order, each row's unit, counted from 0."""
+        return np.isinf(self.gaps).cumsum() - 1
 
-    @cached_property
-    def gaps(self) -> Floats:
-        """In `order`, the time since the row before; infinite where a unit starts."""
-        units, ticks = self.timeline.units[self.order], self.timeline.ticks[self.order]
-        return np.append(np.inf, np.where(np.diff(units), np.inf, np.diff(ticks)))
-
-    def lagged(self, values: Floats, lags: int) -> Iterator[Floats]:
-        """Each row's value 1, 2, … periods earlier, or zero where there is no such row."""
-        order, places = self.order, np.empty(len(values), np.intp)
-        places[order], reach = on_one_line(
-            self.timeline.ticks[order], self.timeline.units[order], lags
-        )
-        line = np.zeros(places.max() + 1 + reach)  # the zeros at the end come before the start
-        line[places] = values
-        return (line[places - lag] for lag in range(1, reach + 1))
-
-    def neighbours(self, purpose: str) -> tuple[Ints, Ints]:
-        """The pairs at lag 1, of which there must be some."""
-        steps = np.flatnonzero(self.gaps == 1)
-        if not len(steps):
+    def adjacent(self, purpose: str) -> Bools:
+        """In order, whether each row but the last has another one period later. Some must."""
+        adjacent: Bools = self.gaps[1:] == 1
+        if not adjacent.any():
             raise RegressError(
                 f"No row has one in the period before it, which {purpose} needs. Check time= and "
                 "unit=, and number the periods consecutively."
             )
-        return self.order[steps], self.order[steps - 1]
+        return adjacent
 
-    def carry(self, rho: float, places: Ints | slice = slice(None)) -> Floats:
-        """In `order`, each error's correlation with the one before, if they are AR(1)."""
-        gaps = self.gaps[places]
-        starts = np.isinf(gaps)
-        return np.where(starts, 0, rho ** np.where(starts, 1, gaps))
+    def keeps_units_whole(self, groups: Ints) -> bool:
+        """Whether each unit's rows, given in the order of the data, lie in one of the groups."""
+        return bool(np.isinf(self.gaps[1:][np.diff(groups[self.order]) != 0]).all())
+
+    def restored(self, values: Floats) -> Floats:
+        """From this order back to that of the data, along the last axis."""
+        if isinstance(self.order, slice):
+            return values
+        restored = np.empty_like(values)
+        restored[..., self.order] = values
+        return restored
+
+
+def carried(rho: float, gaps: Floats) -> Floats:
+    """Each error's correlation with the one before, if they are AR(1)."""
+    carry = np.where(gaps == 1, rho, 0.0)
+    return np.power(rho, gaps, out=carry, where=(gaps > 1) & (gaps < np.inf))

@@ -1,13 +1,12 @@
 """The errors' variance: the residuals that show it, and the variables that may explain it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from regress.data.rows import Rows
-from regress.design.matrix import Matrix
 from regress.design.sample import Sample
 from regress.design.selection import Needs
 from regress.design.specification import Specification
@@ -17,6 +16,7 @@ from regress.estimation.fit import Fit
 from regress.estimation.held import in_frame
 from regress.estimation.least_squares import regressors
 from regress.numerics import Floats
+from regress.numerics.blocks import Block
 
 
 def need_residuals(fit: Fit, purpose: str) -> None:
@@ -37,11 +37,6 @@ def precisions(sample: Sample, rows: Rows) -> Floats | float:
 def pearson(fit: Fit, rows: Rows) -> Floats:
     """The residuals on the scale on which the model says that they have one variance."""
     return fit.scores.matrix.times(rows, fit.scores.residual) * precisions(fit.sample, rows)
-
-
-def noise(conditioned: Conditioned, whitener: Floats) -> float:
-    """The relative error that the stored data's rounding leaves in the worst whitened column."""
-    return max(conditioned.rounding.of(column) for column in whitener.T)
 
 
 @dataclass(frozen=True)
@@ -81,13 +76,9 @@ class Skedastic:
         companion = None if variables is None else sample.parts.local(own)
         return cls(conditioned, whitener, variables or own, companion)
 
-    @property
-    def matrix(self) -> Matrix:
-        return self.conditioned.matrix
-
-    def rows(self, fitted: Rows) -> Rows:
-        """What `matrix` reads for a partition of the fit."""
-        return fitted if self.companion is None else self.companion
+    def blocks(self, fitted: Rows) -> Iterator[tuple[slice, Block]]:
+        """For a partition of the fit."""
+        return self.conditioned.matrix.blocks(fitted if self.companion is None else self.companion)
 
 
 def _companion(sample: Sample, variables: str, caller: Mapping[str, Any]) -> Sample:
