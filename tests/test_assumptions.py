@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import sparse, stats
 from statsmodels.stats.diagnostic import acorr_ljungbox, het_breuschpagan
 from statsmodels.stats.stattools import jarque_bera
 from support import blank, close, make_data, may_warn, mentions, reference, reference_data, refused
@@ -98,6 +99,43 @@ def test_analytic_weights_test_the_transformed_model(df):
     close(check.reset(fit).statistic, wider.f_test(np.eye(5)[3:]).fvalue, 1e-8)
 
 
+@pytest.mark.parametrize("effects", ["", " | firm"])
+def test_sampling_weights_get_the_robust_score_test(df, effects):
+    """The classical F would reject a true null several times too often."""
+    fit = rg.ols(f"y ~ x + z{effects}", df, weights="w", weight_type="sampling").fit()
+    X = sm.OLS.from_formula("y ~ x + z" + " + C(firm)" * bool(effects), df).exog
+    e = sm.WLS(df.y, X, df.w).fit().resid.to_numpy()
+
+    def scores(*columns):
+        net = [sm.WLS(column, X, df.w).fit().resid * df.w * e for column in columns]
+        return sm.OLS(np.ones(60), np.transpose(net)).fit()
+
+    for test, own in [
+        (check.reset(fit), scores((df.y - e) ** 2, (df.y - e) ** 3)),
+        (check.chow(fit, "b"), scores(df.b * 1.0, df.b * df.x, df.b * df.z)),
+    ]:
+        added = len(own.params)
+        close(test.statistic, (60 / own.ssr - 1) * (fit.df_resid - added) / added, 1e-8)
+    close(check.breusch_godfrey(fit).statistic, 60 - scores(np.r_[0, e[:-1]]).ssr)
+    assert np.isnan(check.durbin_watson(fit).pvalue)
+
+
+def test_durbin_watson_moments_across_blocks():
+    """Against the traces with A as a sparse matrix, on more rows than one block holds."""
+    df = panel(units=40, periods=1000)
+    fit = rg.ols("y ~ x + t", df, time="t", unit="firm").fit()
+    earlier, rows = lagged(df, np.arange(len(df)), 1), sparse.eye_array(len(df), format="csr")
+    has, Q, free = np.isfinite(earlier), np.linalg.qr(fit.model.exog)[0], fit.df_resid
+    D = rows[np.flatnonzero(has)] - rows[earlier[has].astype(int)]
+    A = D.T @ D
+    inner = Q.T @ (A @ Q)
+    mean = (A.trace() - inner.trace()) / free
+    square = (A @ A).trace() - 2 * np.sum((A @ Q) ** 2) + np.sum(inner**2)
+    test = check.durbin_watson(fit)
+    spread = np.sqrt(2 * (square / free - mean**2) / (free + 2))
+    close(test.pvalue, stats.norm.cdf(test.statistic, mean, spread))
+
+
 @pytest.mark.parametrize(("weights", "periods"), [(None, 10), ("w", 20)])
 def test_absorbed_effects_are_dummies(weights, periods):
     df, options = panel(periods=periods), {"weights": weights, "time": "t", "unit": "firm"}
@@ -181,6 +219,8 @@ def test_notes_say_how_rows_were_ordered(df):
     mentions(pickle.loads(pickle.dumps(check.ljung_box(fit))), "consecutive")
     dynamic = rg.ols("y ~ lag(y)", df, time=np.arange(60)).fit()
     mentions(check.durbin_watson(dynamic), "lagged response", "breusch_godfrey")
+    ratio = rg.ols("I(y / z) ~ lag(y / z)", df, time=np.arange(60)).fit()
+    mentions(check.ljung_box(ratio), "lagged response")
 
 
 @may_warn

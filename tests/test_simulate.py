@@ -157,3 +157,10 @@ def test_no_coverage_where_there_is_no_standard_error(df):
 def test_refusals(df, options, words):
     with refused(words):
         rg.ols("y ~ x", df).fit().simulate(**{"reps": 5, **options})
+
+
+def test_refuses_what_fixed_regressors_and_weights_would_flatter(df):
+    with refused("lag(y)", "bias"):
+        rg.ols("y ~ lag(y)", df, time=np.arange(60)).fit().simulate()
+    with refused("FGLS is not"):
+        rg.ols("y ~ x", df).fit().fgls().simulate()

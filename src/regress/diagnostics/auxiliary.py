@@ -102,7 +102,10 @@ def less_effects(scores: Scores, columns: Columns) -> Columns:
                 new.add_group_sums(table, rows.codes(effect, span), rows.weights_in(span))
         return sums
 
-    sums = sample.parts.reduce(group_sums, lambda a, b: add_each(a, b) if a and b else a or b)
+    def merged(first: list[Floats], second: list[Floats]) -> list[Floats]:
+        return add_each(first, second) if first and second else first or second
+
+    sums = sample.parts.reduce(group_sums, merged)
     tables = list(zip(sample.effects, scores.absorber.solve(sums), strict=True))
     return lambda rows, span, block: (
         columns(rows, span, block) - sum(table[:, rows.codes(e, span)] for e, table in tables)

@@ -16,16 +16,15 @@ from regress.data.rows import Rows
 from regress.data.source import Frame
 from regress.design import new_data
 from regress.design.matrix import Matrix
-from regress.design.sample import Sample
+from regress.diagnostics.auxiliary import less_effects
+from regress.diagnostics.serial import is_dynamic
 from regress.diagnostics.stacking import Designs
 from regress.errors import RegressError, choose, listing
-from regress.estimation.feasible import Autoregressive
 from regress.estimation.fit import Fit
 from regress.estimation.held import written_out
 from regress.estimation.ordering import Ordering, carried
 from regress.estimation.skedastic import precisions
 from regress.numerics import Floats
-from regress.numerics.blocks import Block
 
 # The kinds of errors, each with the option that shapes it.
 KINDS = {
@@ -39,10 +38,9 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Scenario:
-    """Arrays of errors have a row for each draw. `sample` has no frequency weights."""
+    """Arrays of errors have a row for each draw. The fit's frequency weights are written out."""
 
     fit: Fit
-    sample: Sample
     errors: str | Callable[..., Any]
     regressors: str | Callable[..., Any]
     sigma: float | None
@@ -60,14 +58,7 @@ class Scenario:
         """
         clustered = [(fit, own.cluster) for fit, own in fits if isinstance(own, Clustered)]
         fit, clusters = clustered[0] if clustered else (fits[0][0], ())
-        if isinstance(fit, Autoregressive) or fit.method in ("LIML", "GMM"):
-            raise RegressError(
-                f"simulate takes OLS, WLS and 2SLS, which are linear in the response; {fit.method} "
-                "is not. Simulate one of those, or refit in a loop."
-            )
-        if fit.scores.df_resid <= 0:
-            raise RegressError("simulate needs more rows than coefficients.")
-        sample = written_out(fit.sample, "simulate")
+        _check(fit)
         if not callable(errors):
             errors = choose("errors", errors, KINDS)
         if not callable(regressors):
@@ -86,17 +77,18 @@ class Scenario:
         sigma = shape["sigma"]
         if sigma is None and not callable(errors):
             sigma = fit.scores.scale**0.5
-            if sample.spec.weight_type == "sampling":
+            if fit.sample.spec.weight_type == "sampling":
                 sigma *= (fit.scores.nobs / fit.conditioned.moments.weight) ** 0.5
-        return cls(fit, sample, errors, regressors, sigma, rho, df, clusters)
+        fit = fit.on(written_out(fit.sample, "simulate"))
+        return cls(fit, errors, regressors, sigma, rho, df, clusters)
 
     @cached_property
     def rows(self) -> Rows:
-        return self.sample.parts.local("simulate")
+        return self.fit.sample.parts.local("simulate")
 
     @cached_property
     def weights(self) -> Floats:
-        return np.ones(len(self.rows)) if self.rows.weights is None else self.rows.weights
+        return self.rows.weights_or_ones
 
     @property
     def label(self) -> str:
@@ -115,7 +107,7 @@ class Scenario:
             data = self._redraw(rng, draws)
             designs = self._evaluate(data, draws)
         if not callable(self.errors):
-            scales = self.sigma / np.asarray(precisions(self.sample, self.rows))
+            scales = self.sigma / np.asarray(precisions(self.fit.sample, self.rows))
             return designs, self._standard(rng, draws, designs) * scales
         errors = np.empty((draws, n))
         for draw, row in enumerate(errors):
@@ -134,16 +126,12 @@ class Scenario:
 
     def within(self, values: Floats) -> Floats:
         """Each vector along the last axis, less its absorbed effects."""
-        absorber, effects = self.fit.scores.absorber, self.sample.effects
-        if absorber is None:
+        if not self.fit.sample.effects:
             return values
         flat = values.reshape(-1, len(self.rows))
-        codes = [self.rows.codes(effect) for effect in effects]
-        sums = [np.zeros((len(flat), len(self.sample.groups[effect]))) for effect in effects]
-        for own, table in zip(codes, sums, strict=True):
-            Block.of(flat.T).add_group_sums(table, own, self.rows.weights)
-        fitted = sum(table[:, own] for own, table in zip(codes, absorber.solve(sums), strict=True))
-        return (flat - fitted).reshape(values.shape)
+        net = less_effects(self.fit.scores, lambda _rows, span, _block: flat[:, span])
+        parts = [net(self.rows, *own) for own in self.fit.scores.matrix.blocks(self.rows)]
+        return np.hstack(parts).reshape(values.shape)
 
     def _standard(self, rng: np.random.Generator, draws: int, designs: Designs) -> Floats:
         """Errors whose variance averages 1."""
@@ -161,7 +149,7 @@ class Scenario:
         elif self.errors == "clustered":
             errors *= np.sqrt(1 - self.rho)
             for name in self.clusters:
-                shocks = rng.standard_normal((draws, len(self.sample.groups[name,])))
+                shocks = rng.standard_normal((draws, len(self.fit.sample.groups[name,])))
                 errors += (
                     np.sqrt(self.rho / len(self.clusters)) * shocks[:, self.rows.codes((name,))]
                 )
@@ -174,13 +162,14 @@ class Scenario:
 
     @cached_property
     def _ordering(self) -> Ordering:
-        return Ordering.of(self.sample, "simulating autocorrelated errors")
+        return Ordering.of(self.fit.sample, "simulating autocorrelated errors")
 
     @cached_property
     def _data(self) -> pd.DataFrame:
-        """The fit's rows of the user's data."""
-        spec = self.sample.spec
-        names = {name: name for name in spec.source.names} | dict(spec.scope.columns)
+        """The fit's rows of the user's data. Only a function for the errors needs them all."""
+        spec = self.fit.sample.spec
+        names = {name: name for name in spec.source.names if callable(self.errors)}
+        names |= spec.scope.columns
         frame = spec.source.parts(list(names.values())).local("simulate")
         data = Frame({n: frame.columns[held] for n, held in names.items()}, frame.index).to_pandas()
         return data.copy() if self.rows.positions is None else data.take(self.rows.positions)
@@ -200,24 +189,21 @@ class Scenario:
         whitened, *stages = (
             scores.matrix.times(self.rows, own).T[None] for own in (scores.whitener, *others)
         )
-        return Designs(self._gradient[None], bool(self.sample.effects), whitened, tuple(stages))
+        return Designs(self._gradient[None], bool(self.fit.sample.effects), whitened, tuple(stages))
 
     def _redraw(self, rng: np.random.Generator, draws: int) -> pd.DataFrame:
         """The data of several samples, one beneath another."""
         n = len(self.rows)
         if not callable(self.regressors):
             return self._data.take(rng.integers(n, size=draws * n))
-        samples = [self.regressors(rng, n) for _ in range(draws)]
-        data = self._data.take(np.tile(np.arange(n), draws))
-        spec = self.sample.spec
-        used = (
-            v for factor in spec.formula.factors[1:] for v in spec.scope.variables[factor.label]
-        )
-        return data.assign(**_stacked(samples, n, list(dict.fromkeys(used))))
+        spec = self.fit.sample.spec
+        used = {v: 0 for own in spec.formula.factors[1:] for v in spec.scope.variables[own.label]}
+        new = _stacked([self.regressors(rng, n) for _ in range(draws)], n, list(used))
+        return self._data.take(np.tile(np.arange(n), draws)).assign(**new)
 
     def _evaluate(self, data: pd.DataFrame, draws: int) -> Designs:
         """Whiten each sample anew. The fit's whitening comes first, so all are well conditioned."""
-        fit, sample, n = self.fit, self.sample, len(self.rows)
+        fit, sample, n = self.fit, self.fit.sample, len(self.rows)
         columns = sample.spec.scope.columns
         frame = Frame({held: data[name] for name, held in columns.items()}, data.index)
         formula = replace(sample.spec.formula, effects=())  # effects stay with their places
@@ -243,6 +229,23 @@ class Scenario:
             *parts, inverse = _factored(regressors)
         whitened, *stages = ((own / roots).swapaxes(1, 2) for own in parts)
         return Designs(self._gradient @ inverse, bool(sample.effects), whitened, tuple(stages))
+
+
+def _check(fit: Fit) -> None:
+    if fit.method not in ("OLS", "WLS", "2SLS"):
+        raise RegressError(
+            f"simulate takes OLS, WLS and 2SLS, which are linear in the response; {fit.method} "
+            "is not. Simulate one of those, or refit in a loop."
+        )
+    if is_dynamic(fit):
+        raise RegressError(
+            "A regressor is computed from the response, as lag(y) is. The errors drawn would not "
+            "feed into it, which would hide its bias. Build each series and refit in a loop."
+        )
+    if fit.scores.df_resid <= 0:
+        raise RegressError("simulate needs more rows than coefficients.")
+    if not np.isin(fit.design.reported, fit.solution.kept).any():
+        raise RegressError("The effects absorb every regressor, so there is nothing to simulate.")
 
 
 def _factored(columns: Floats) -> tuple[Floats, Floats]:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import linalg, special
 
+from regress.data.rows import Rows
 from regress.diagnostics.auxiliary import MAX_ADDED, added
 from regress.errors import RegressError, choose, whole
 from regress.estimation.fit import Fit
@@ -10,7 +11,7 @@ from regress.estimation.ordering import Ordering
 from regress.estimation.skedastic import need_residuals, precisions
 from regress.inference.tests import Test
 from regress.numerics import Bools, Floats, Ints
-from regress.numerics.blocks import spans
+from regress.numerics.blocks import Block, spans
 
 EXACT_BELOW = 100  # rows, as in R's lmtest
 _MAX_DUMMY_CELLS = 5_000_000
@@ -22,12 +23,11 @@ _DYNAMIC = "A lagged response distorts this test. Use breusch_godfrey."
 
 
 def is_dynamic(fit: Fit) -> bool:
-    """Whether the regressors hold all that the response is made of, as lag(y) does."""
-    design = fit.design
-    read = fit.sample.spec.scope.variables[design.formula.response.label]
-    terms = design.formula.exogenous + design.formula.endogenous
-    held = {v for t in terms for f in t.factors for v in fit.sample.spec.scope.variables[f.label]}
-    return bool(read) and held.issuperset(read)
+    """Whether a regressor is computed from the response, as lag(y) is."""
+    formula, reads = fit.design.formula, fit.sample.spec.scope.variables
+    response = set(reads[formula.response.label])
+    factors = (own for term in formula.exogenous + formula.endogenous for own in term.factors)
+    return bool(response) and any(response.issubset(reads[own.label]) for own in factors)
 
 
 class Residuals:
@@ -81,18 +81,15 @@ class Residuals:
             raise RegressError(
                 "The Breusch-Godfrey test is not valid with endogenous regressors. Use ljung_box."
             )
-        values, n = self.values, len(self.values)
-        reach, places = self._places(lags)
-        line = np.bincount(places, values / np.sqrt(values @ values / n))
+        n, (reach, places) = len(self.values), self._places(lags)
+        line = np.bincount(places, self.values / np.sqrt(self.raw @ self.raw / n))
         places, back = self.ordering.restored(places), np.arange(1, reach + 1)[:, None]
-        # The regression weights each column, and these residuals are weighted already.
-        roots = precisions(self.fit.sample, self.rows)
-        scales = np.full(n, np.sqrt(np.mean(roots**2)) / roots)
-        gain = added(
-            self.fit,
-            lambda _rows, span, _block: line.take(places[span] - back) * scales[span],
-            "the Breusch-Godfrey test",
-        )
+
+        def lagged(rows: Rows, span: slice, _block: Block) -> Floats:
+            # The regression weights each column, and these residuals are weighted already.
+            return line.take(places[span] - back) / precisions(self.fit.sample, rows, span)
+
+        gain = added(self.fit, lagged, "the Breusch-Godfrey test")
         return Test.chi2("Breusch-Godfrey test", _null(lags), n * gain.share, gain.df, *self._notes)
 
     def ljung_box(self, lags: int | None) -> Test:
@@ -101,7 +98,9 @@ class Residuals:
         if lags is None:
             lags = min(max(int(np.bincount(self.ordering.units).max()) // 5, 1), 10)
         reach, places = self._places(lags)
-        lines = (np.bincount(places, own) for own in (self.values - self.values.mean(), np.ones(n)))
+        lines = (
+            np.bincount(places, own) for own in (self.values - self.values.sum() / n, np.ones(n))
+        )
         # A line starts with zeros, so every pair is counted. Lag 0 comes last.
         products, pairs = (np.correlate(line, line[reach:]) for line in lines)
         seen = np.flatnonzero(pairs[:-1])
@@ -126,7 +125,7 @@ class Residuals:
         sums = np.bincount(units, before * (now - slope * before))
         variance = (df + 1) / df * (sums @ sums) / (before @ before) ** 2
         note = f"Differenced residuals have slope {slope:.2f} on their lag, against -0.5."
-        statistic = (slope + 0.5) ** 2 / variance
+        statistic = float((slope + 0.5) ** 2 / variance)
         return Test.f("Wooldridge test", _null(1), statistic, 1, df, self.ordering.label, note)
 
     @property

@@ -10,7 +10,6 @@ from tqdm import tqdm
 
 from regress.covariance.base import Covariance
 from regress.diagnostics.scenario import Scenario
-from regress.diagnostics.serial import is_dynamic
 from regress.diagnostics.stacking import standard_errors
 from regress.drawing import Axes, charts
 from regress.errors import RegressError, generator, suggest, whole
@@ -51,7 +50,6 @@ class Simulation(Tabular):
     alpha: float
     _title: str
     _facts: Sequence[tuple[str, Cell]]
-    _notes: Sequence[str]
 
     @property
     def bias(self) -> pd.Series:
@@ -65,40 +63,28 @@ class Simulation(Tabular):
 
     def tidy(self) -> pd.DataFrame:
         """A row for each term and covariance."""
+        times = len(self.std_errors)
         common = {"true": self.params, "bias": self.bias, "spread": self.spread}
-        frames = [
-            pd.DataFrame(
-                {
-                    "cov_type": name,
-                    **common,
-                    "mean_std_error": errors.mean(),
-                    "coverage": self.coverage[name],
-                    "rejection": self.rejection[name],
-                }
-            ).rename_axis("term")
-            for name, errors in self.std_errors.items()
-        ]
-        return pd.concat([frame.reset_index() for frame in frames], ignore_index=True)
+        return pd.DataFrame(
+            {
+                "term": list(self.params.index) * times,
+                "cov_type": np.repeat(list(self.std_errors), len(self.params)),
+                **{name: np.tile(values, times) for name, values in common.items()},
+                "mean_std_error": np.concatenate([own.mean() for own in self.std_errors.values()]),
+                "coverage": self.coverage.to_numpy().ravel("F"),
+                "rejection": self.rejection.to_numpy().ravel("F"),
+            }
+        )
 
     def plot(self, term: str | None = None, ax: Axes | None = None) -> Axes:
         """Draw one coefficient's estimates (by default, the first slope's) over their theory."""
         return charts.sampling(ax, self.draws, self.params, self.theoretical_se, term)
 
     def as_table(self) -> Table:
-        tidy = self.tidy()
-        sections = [
-            [
-                (
-                    row.term,
-                    *(Number(v, digits=3) for v in (row.true, row.bias, row.spread)),
-                    Number(row.mean_std_error, digits=3),
-                    *(Number(v, "share") for v in (row.coverage, row.rejection)),
-                    name,
-                )
-                for row in own.itertuples()
-            ]
-            for name, own in tidy.groupby("cov_type", sort=False)
-        ]
+        sections: dict[str, list[list[Cell]]] = {name: [] for name in self.std_errors}
+        for term, name, *sizes, covers, rejects in self.tidy().itertuples(index=False):
+            shares = Number(covers, "share"), Number(rejects, "share")
+            sections[name].append([term, *(Number(v, digits=3) for v in sizes), *shares, name])
         columns = ("", "True", "Bias", "Spread", "Mean s.e.", "Covers", "Rejects", "Covariance")
         chance = 1.96 * np.sqrt(self.alpha * (1 - self.alpha) / len(self.draws))
         note = (
@@ -106,7 +92,7 @@ class Simulation(Tabular):
             f"intervals that hold the true value; chance alone moves this by about "
             f"{100 * chance:.1f} points. Rejects: tests that reject zero."
         )
-        return Table(columns, sections, self._title, self._facts, [note, *self._notes])
+        return Table(columns, list(sections.values()), self._title, self._facts, [note])
 
 
 def simulate(
@@ -119,8 +105,6 @@ def simulate(
     seed: Any,
 ) -> Simulation:
     """Estimates less true values are linear in the errors, so no response is ever formed."""
-    if estimates.isna().all():
-        raise RegressError("The effects absorb every regressor, so there is nothing to simulate.")
     fit, true = scenario.fit, _true(estimates.dropna(), params)
     n, k, terms = fit.scores.nobs, fit.scores.rank, len(true)
     reps = whole("reps", reps, 2, min(MAX_REPS, MAX_KEPT // terms // (len(candidates) + 1)))
@@ -140,37 +124,29 @@ def simulate(
             deviations.append(_times(whitened, designs.gradients.swapaxes(1, 2)))
             scales.append(residuals**2 @ scenario.weights / fit.scores.df_resid)
             variances += (designs.lengths**2).mean(axis=0) * draws / reps
-            squares += np.sum(errors**2 @ scenario.weights) / n / reps
-            if (scales[-1] <= 1e-26 * (errors**2 @ scenario.weights) / n).any():
+            drawn = errors**2 @ scenario.weights / n
+            squares += drawn.sum() / reps
+            if (scales[-1] <= 1e-26 * drawn).any():
                 raise RegressError("The errors drawn leave no residuals. Make them random.")
             residuals /= np.sqrt(scales[-1])[:, None]
-            for name, (_, covariance) in candidates.items():
-                for own in standard_errors(
-                    covariance, fit.scores, samples[name], designs, residuals
-                ):
-                    found[name].append(own)
-                    progress.update(len(own[0]))
+            for name, (_, own) in candidates.items():
+                for part in standard_errors(own, fit.scores, samples[name], designs, residuals):
+                    found[name].append(part)
+                    progress.update(len(part[0]))
 
-    names, deviation, scale = (
-        Names.of(true.index),
-        np.concatenate(deviations),
-        np.concatenate(scales),
-    )
+    names, deviation, scale = true.index, np.concatenate(deviations), np.concatenate(scales)
     values = deviation + true.to_numpy()
     std_errors, coverage, rejection = {}, {}, {}
     for name, parts in found.items():
         errors, dof = (np.concatenate(own) for own in zip(*parts, strict=True))
         errors *= np.sqrt(scale)[:, None]
-        distinct, places = np.unique(dof, return_inverse=True)
-        margins = errors * t_critical(alpha, distinct)[places].reshape(dof.shape)
+        margins = errors * t_critical(alpha, dof)
         std_errors[name] = pd.DataFrame(errors, columns=names)
         coverage[name] = _share(np.abs(deviation) <= margins, margins)
         rejection[name] = _share(np.abs(values) > margins, margins)
-    if scenario.sigma is not None and scenario.sample.spec.weight_type != "sampling":
+    if scenario.sigma is not None and fit.sample.spec.weight_type != "sampling":
         squares = scenario.sigma**2
-    regressors = scenario.regressors if isinstance(scenario.regressors, str) else "from a function"
-    facts: list[tuple[str, Cell]] = [("Draws", reps), ("Observations", n)]
-    notes = ["The lagged response is an ordinary regressor here: the errors do not feed into it."]
+    source = scenario.regressors if isinstance(scenario.regressors, str) else "from a function"
     return Simulation(
         true,
         pd.DataFrame(values, columns=names),
@@ -181,8 +157,7 @@ def simulate(
         pd.DataFrame(rejection, names),
         alpha,
         f"Simulation of {' '.join(fit.design.formula.text.split())}",
-        [*facts, ("Regressors", regressors), ("Errors", scenario.label)],
-        notes * is_dynamic(fit),
+        [("Draws", reps), ("Observations", n), ("Regressors", source), ("Errors", scenario.label)],
     )
 
 

@@ -4,14 +4,13 @@ The scores of several samples stand side by side, as if they belonged to one wid
 estimator is bilinear, the diagonal of that fit's meat holds every sample's variances.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from regress.covariance.base import Covariance
-from regress.covariance.heteroskedastic import Heteroskedastic
 from regress.covariance.scores import Scores, Stages
 from regress.covariance.variance import Variance
 from regress.data.rows import Rows
@@ -56,14 +55,14 @@ class _SideBySide(Scores):
     """Its columns are a 1, in the place of the residual, and then the scores themselves."""
 
     first: Scores  # of one of the samples
-    leverages: Callable[[], Floats]
+    leverages: Floats
 
     @cached_property
     def parameters(self) -> int:
         return self.first.parameters
 
     def leverage(self, rows: Rows, span: slice, block: Block) -> Floats:
-        return self.leverages()[span].copy()
+        return self.leverages[span].copy()
 
 
 def standard_errors(
@@ -89,41 +88,27 @@ def standard_errors(
         return Scores(matrix, unit[:, 0], unit[:, -k:], fitted.nobs, df, fitted.absorber, stages)
 
     def read(variance: Variance, gradient: Floats) -> tuple[Floats, Floats]:
-        errors = np.linalg.norm(variance.roots(gradient), axis=1)
-        return errors.reshape(-1, terms), variance.dof(gradient).reshape(-1, terms)
+        errors, dof = variance.errors(gradient), variance.dof(gradient)
+        return errors.reshape(-1, terms), dof.reshape(-1, terms)
 
     first = one(0)
     variance = covariance.variance(first)
     yield read(variance, designs.gradients[0])
-    uses_leverage = isinstance(covariance, Heteroskedastic) and covariance.name not in (
-        "HC0",
-        "HC1",
-    )
+    uses_leverage = covariance.name in ("HC2", "HC3", "HC4", "HC5")
     if not covariance.is_bilinear or variance.blind is not None or (uses_leverage and not is_fixed):
         for draw in range(1, draws):
             yield read(covariance.variance(one(draw)), designs.gradients[0 if is_fixed else draw])
         return
-
-    @cache
-    def leverages() -> Floats:
-        rows = sample.parts.local("simulate")
-        return np.concatenate([first.leverage(rows, *own) for own in first.matrix.blocks(rows)])
-
+    rows = sample.parts.local("simulate")
+    blocks = first.matrix.blocks(rows) if uses_leverage else ()
+    leverages = np.concatenate([[], *(first.leverage(rows, *own) for own in blocks)])
     step = max(_WIDTH // terms, 1)
     for start in range(1, draws, step):
         own = slice(None) if is_fixed else slice(start, start + step)
         scores = residuals[start : start + step, None] * designs.pulls[own]
         columns = np.vstack([np.ones(fitted.nobs), scores.reshape(-1, fitted.nobs)])
         unit = np.eye(len(columns))
-        wide = _SideBySide(
-            Held(sample, basis, columns=columns.T),
-            unit[0],
-            unit[:, 1:],
-            fitted.nobs,
-            df,
-            fitted.absorber,
-            first=first,
-            leverages=leverages,
-        )
+        held, counts = Held(sample, basis, columns=columns.T), (fitted.nobs, df, fitted.absorber)
+        wide = _SideBySide(held, unit[0], unit[:, 1:], *counts, first=first, leverages=leverages)
         errors, dof = read(covariance.variance(wide), unit[1:, 1:])
         yield errors * designs.lengths[own], dof

@@ -1,6 +1,7 @@
 """A sample's rows in time, as tests and models of serial correlation need them."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from regress.data.calendar import Timeline
 from regress.design.sample import Sample
 from regress.errors import RegressError
 from regress.numerics import Bools, Floats, Ints
+
+Array = TypeVar("Array", Floats, Ints)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Ordering:
         """Whether each unit's rows, given in the order of the data, lie in one of the groups."""
         return bool(np.isinf(self.gaps[1:][np.diff(groups[self.order]) != 0]).all())
 
-    def restored(self, values: Floats) -> Floats:
+    def restored(self, values: Array) -> Array:
         """From this order back to that of the data, along the last axis."""
         if isinstance(self.order, slice):
             return values

@@ -27,11 +27,11 @@ def need_residuals(fit: Fit, purpose: str) -> None:
         )
 
 
-def precisions(sample: Sample, rows: Rows) -> Floats | float:
+def precisions(sample: Sample, rows: Rows, span: slice = slice(None)) -> Floats | float:
     """σ over each error's standard deviation. Only analytic weights make a claim about it."""
     if rows.weights is None or sample.spec.weight_type != "analytic":
         return 1.0
-    return np.sqrt(rows.weights)
+    return np.sqrt(rows.weights[span])
 
 
 def pearson(fit: Fit, rows: Rows) -> Floats:
