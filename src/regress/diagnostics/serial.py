@@ -27,7 +27,7 @@ def is_dynamic(fit: Fit) -> bool:
     formula, reads = fit.design.formula, fit.sample.spec.scope.variables
     response = set(reads[formula.response.label])
     factors = (own for term in formula.exogenous + formula.endogenous for own in term.factors)
-    return bool(response) and any(response.issubset(reads[own.label]) for own in factors)
+    return bool(response) and any(response.issubset(reads.get(own.label, ())) for own in factors)
 
 
 class Residuals:

@@ -222,9 +222,7 @@ class Estimates(Tabular):
         if rank < len(order):
             values = self.combine(restrictions.matrix)[0]
             distances = ((values - restrictions.values) / lengths)[order]
-            implied = distances[:rank] @ np.linalg.solve(
-                upper[:rank, :rank], upper[:rank, rank:]
-            )
+            implied = distances[:rank] @ np.linalg.solve(upper[:rank, :rank], upper[:rank, rank:])
             size = np.abs([values, restrictions.values]) / lengths
             if (np.abs(implied - distances[rank:]) > 1e-8 * size.max()).any():
                 raise RegressError(f"These restrictions contradict each other: {restrictions}.")
