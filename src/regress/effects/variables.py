@@ -151,6 +151,13 @@ class RawVariable:
             )
         return self.levels[place]
 
+    def as_column(self, values: Any) -> Any:
+        """Checked values as an array, with labels of the column's own type."""
+        if self.is_numeric:
+            return np.asarray(values)
+        array, places = self._stored_levels
+        return array.take([places[value] for value in values])
+
     def require_changeable(self) -> None:
         scope = self.sample.spec.scope
         for factor in (factor for factor in self.factors if factor.label in scope.shifted):
@@ -171,6 +178,13 @@ class RawVariable:
     @property
     def _dtype(self) -> Any:
         return self.sample.spec.source.held.dtype(self.held)
+
+    @cached_property
+    def _stored_levels(self) -> tuple[Any, dict[Any, int]]:
+        levels, dtype = self.levels.tolist(), self._dtype
+        if dtype == "category" and not all(level in dtype.categories for level in levels):
+            dtype = "category"  # on Dask, the categories may be unknown
+        return pd.Series(levels, dtype=dtype).array, {x: i for i, x in enumerate(levels)}
 
     @cached_property
     def _direct(self) -> str | None:
@@ -222,17 +236,10 @@ def assigned(rows: Rows, settings: Mapping[RawVariable, Any], codes: Ints | None
     """Rows that were `taken`, with each variable set to its first value, or to those at `codes`."""
     if not settings:
         return rows
-    columns, codes = {}, np.zeros(len(rows), np.intp) if codes is None else codes
-    for variable, values in settings.items():
-        if variable.is_numeric:
-            columns[variable.held] = np.take(values, codes)
-            continue
-        dtype = rows.frame.dtype(variable.held)
-        if dtype == "category" and not all(value in dtype.categories for value in values):
-            dtype = "category"
-        columns[variable.held] = pd.Series(values, dtype=dtype).array.take(codes)
+    codes = np.zeros(len(rows), np.intp) if codes is None else codes
+    columns = {v.held: v.as_column(values).take(codes) for v, values in settings.items()}
     factors = list(dict.fromkeys(factor for variable in settings for factor in variable.factors))
-    new = new_data.encode(variable.sample, rows.frame.assign(columns), factors)
+    new = new_data.encode(next(iter(settings)).sample, rows.frame.assign(columns), factors)
     if len(new) < len(rows):
         raise RegressError(
             f"With the new {listing(v.name for v in settings)}, the model has no value: "

@@ -15,6 +15,7 @@ MAX_ITEMS = 10_000  # expressions, or restrictions
 _NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.])")
 _SYMBOL = re.compile(r"\*\*|==?|[-+*/^(),]")
 _CALL = re.compile(r"(?:np\.)?([a-z][a-z0-9]*)\s*(?=\()")
+_INSIDE_NAME = re.compile(r"\w[\w.(]|.[:\[]")
 _TOO_DEEP = f"An expression may nest or chain {MAX_DEPTH} operations. Pass a matrix or a function."
 _SPELLINGS = {"=": "==", "^": "**"}
 
@@ -32,16 +33,14 @@ class Parsed:
         self._lengths = sorted({len(key) for key in self._places if key}, reverse=True)
         self._spots = [i for i, character in enumerate(text) if not character.isspace()]
         self._squeezed = squeeze(text)
+        tokens = self._tokens()
         try:
-            tree = ast.parse(" ".join(self._tokens()), mode="eval").body
+            tree = ast.parse(" ".join(tokens), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError) as error:
             is_deep = not isinstance(error, SyntaxError) or "too many nested" in str(error)
             raise RegressError(_TOO_DEEP) if is_deep else self.unreadable() from error
         self.items = tree.elts if isinstance(tree, ast.Tuple) else [tree]
-        level: list[ast.AST] = [tree]
-        for _ in range(MAX_DEPTH):
-            level = [child for node in level for child in ast.iter_child_nodes(node)]
-        if level:
+        if len(tokens) > MAX_DEPTH // 2 and _is_too_deep(tree):
             raise RegressError(_TOO_DEEP)
         if not self.items:
             raise self.unreadable()
@@ -68,17 +67,15 @@ class Parsed:
         while i < len(self._spots):
             start = self._spots[i]
             place, length = self._name_at(i)
-            number, symbol = _NUMBER.match(self.text, start), _SYMBOL.match(self.text, start)
-            call = _CALL.match(self.text, start)
-            if number and len(number[0]) >= length:
+            if (number := _NUMBER.match(self.text, start)) and len(number[0]) >= length:
                 token, length = repr(float(number[0])), len(number[0])
                 if token == "inf":
                     raise RegressError(f"{number[0][:200]} is not among the finite numbers.")
             elif length:
                 token = f"_{place}"
-            elif symbol:
+            elif symbol := _SYMBOL.match(self.text, start):
                 token, length = _SPELLINGS.get(symbol[0], symbol[0]), len(symbol[0])
-            elif call and call[1] in self._functions:
+            elif (call := _CALL.match(self.text, start)) and call[1] in self._functions:
                 token, length = call[1], len(squeeze(call[0]))
             else:
                 name = re.split(r"\s*(?:=|,\s|\s[-+*/]\s)(?![^(]*\))", self.text[start:][:200])[0]
@@ -96,7 +93,7 @@ class Parsed:
             if not places or end + quoted > len(self._spots):
                 continue
             stop = self._spots[end - 1] + 1
-            if re.match(r"\w[\w.(]|.[:\[]", self.text[stop - 1 : stop + 1]):
+            if _INSIDE_NAME.match(self.text, stop - 1):
                 continue  # only the start of a longer name
             if len(places) > 1:  # they differ only in spacing, which must then be exact
                 places = [
@@ -114,6 +111,13 @@ class Parsed:
         heads = (squeeze(name[: sign.start()]) for sign in re.finditer(r"[-+*/^=,]", name))
         is_respelt = self.text[self._spots[i] : stop] != name.strip()
         return is_respelt and any(head in self._places for head in heads)
+
+
+def _is_too_deep(tree: ast.AST) -> bool:
+    level = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return bool(level)
 
 
 def refuse_too_many(items: int) -> None:

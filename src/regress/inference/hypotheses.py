@@ -19,7 +19,7 @@ from regress.numerics import Floats
 class Restrictions:
     matrix: Floats
     values: Floats
-    labels: Sequence[str]  # of the left-hand sides
+    names: Sequence[str]
 
     @classmethod
     def of(
@@ -30,21 +30,17 @@ class Restrictions:
             given = [f"{name} = {value}" for name, value in given.items()]
         if isinstance(given, list | tuple) and given and all(isinstance(x, str) for x in given):
             given = ", ".join(given)
-        table = (
-            _from_text(given, names, terms)
-            if isinstance(given, str)
-            else _from_matrix(given, names)
-        )
-        if not len(table) or not np.isfinite(table).all() or not table[:, :-1].any(axis=1).all():
+        is_text = isinstance(given, str)
+        table = _from_text(given, names, terms) if is_text else _from_matrix(given, names)
+        matrix = table[:, :-1]
+        if not (len(table) and np.isfinite(table).all() and matrix.any(axis=1).all()):
             raise RegressError("Each restriction needs a coefficient in it, and finite numbers.")
-        return cls.from_rows(table[:, :-1], names, table[:, -1])
+        return cls(matrix, table[:, -1], names)
 
-    @classmethod
-    def from_rows(
-        cls, matrix: Floats, names: Sequence[str], values: Floats | None = None
-    ) -> "Restrictions":
-        labels = [in_words(row, names) for row in matrix]
-        return cls(matrix, np.zeros(len(matrix)) if values is None else values, labels)
+    @property
+    def labels(self) -> list[str]:
+        """The left-hand sides."""
+        return [in_words(row, self.names) for row in self.matrix]
 
     def __str__(self) -> str:
         pairs = zip(self.labels, self.values, strict=True)
@@ -56,9 +52,7 @@ def in_words(weights: Floats, names: Sequence[str], digits: int = 6) -> str:
     words = ""
     for j in np.flatnonzero(weights).tolist():
         size = f"{abs(weights[j]):.{digits}g}"
-        product = (
-            names[j] if size == "1" and names[j] else f"{size} * {names[j]}".removesuffix(" * ")
-        )
+        product = " * ".join(filter(None, ["" if size == "1" else size, names[j]])) or "1"
         words += f" {'-' if weights[j] < 0 else '+'} {product}"
     return words[3:] if words.startswith(" +") else "-" + words[3:] if words else "0"
 
@@ -92,39 +86,36 @@ def _in_order(matrix: Any, names: Sequence[str]) -> Any:
 
 def _from_text(text: str, names: Sequence[str], terms: Mapping[str, Sequence[int]]) -> Floats:
     known = set(names)
-    groups = {term: places for term, places in terms.items() if term not in known}
-    parsed, size = Parsed(text, [*names, *groups]), len(names)
-    rows: list[Floats] = []
-    for item in parsed.items:
-        sides = (
-            [item.left, *item.comparators]
-            if isinstance(item, ast.Compare)
-            else [item, ast.Constant(0.0)]
-        )
-        refuse_too_many(len(rows) + len(sides) - 1)
-        with np.errstate(all="ignore"):
-            forms = [_linear(side, parsed) for side in sides]
-            # In `x = z = 0`, each side is compared with the last, which is how it is read.
-            pairs = (
-                [(form, forms[-1]) for form in forms[:-1]]
-                if not forms[-1][:-1].any()
-                else pairwise(forms)
+    parsed = Parsed(text, [*names, *(term for term in terms if term not in known)])
+    rows, size = list[Floats](), len(names)
+    for form in (form for item in parsed.items for form in _differences(item, parsed)):
+        row, wholes = form[: size + 1].copy(), form[size:-1].nonzero()[0].tolist()
+        row[-1] = -form[-1]
+        if not wholes:
+            refuse_too_many(len(rows) + 1)
+            rows.append(row)
+            continue
+        term, weight = parsed.names[size + wholes[0]], form[size + wholes[0]]
+        if len(wholes) > 1 or row[:-1].any():
+            raise RegressError(
+                f"{term} stands for several coefficients, so it can only be set equal to a number. "
+                "Name single coefficients instead."
             )
-            differences = [left - right for left, right in pairs]
-        for form in differences:
-            own, whole = form[:size], np.flatnonzero(form[size:-1])
-            if len(whole) + own.any() > 1:
-                raise RegressError(
-                    f"{parsed.names[size + whole[0]]} stands for several coefficients, so it can "
-                    "only be set equal to a number. Name single coefficients instead."
-                )
-            if len(whole):
-                places, weight = groups[parsed.names[size + whole[0]]], form[size + whole[0]]
-                refuse_too_many(len(rows) + len(places))
-                rows += [np.append((np.arange(size) == j) * weight, -form[-1]) for j in places]
-            else:
-                rows.append(np.append(own, -form[-1]))
+        refuse_too_many(len(rows) + len(terms[term]))
+        rows += [np.where(np.arange(size + 1) == j, weight, row) for j in terms[term]]
     return np.array(rows)
+
+
+def _differences(item: ast.expr, parsed: Parsed) -> list[Floats]:
+    """What an equation, or a chain of them, sets to zero."""
+    with np.errstate(all="ignore"):
+        if not isinstance(item, ast.Compare):
+            return [_linear(item, parsed)]
+        refuse_too_many(len(item.comparators))
+        *forms, last = (_linear(side, parsed) for side in (item.left, *item.comparators))
+        if len(forms) > 1 and last[:-1].any():
+            return [left - right for left, right in pairwise([*forms, last])]
+        return [form - last for form in forms]  # which is how `x = z = 0` is read
 
 
 def _linear(node: ast.expr, parsed: Parsed) -> Floats:
@@ -139,18 +130,18 @@ def _linear(node: ast.expr, parsed: Parsed) -> Floats:
             form = _linear(operand, parsed) * (-1 if isinstance(op, ast.USub) else 1)
         case ast.BinOp(left, op, right):
             a, b = _linear(left, parsed), _linear(right, parsed)
-            match op, bool(a[:-1].any()), bool(b[:-1].any()):
+            match op, np.count_nonzero(a[:-1]), np.count_nonzero(b[:-1]):
                 case ast.Add(), _, _:
                     form = a + b
                 case ast.Sub(), _, _:
                     form = a - b
-                case ast.Mult(), False, _:
+                case ast.Mult(), 0, _:
                     form = a[-1] * b
-                case ast.Mult(), _, False:
+                case ast.Mult(), _, 0:
                     form = a * b[-1]
-                case ast.Div(), _, False:
+                case ast.Div(), _, 0:
                     form = a / b[-1]
-                case ast.Pow(), False, False:
+                case ast.Pow(), 0, 0:
                     form[-1] = a[-1] ** b[-1]
                 case _:
                     raise RegressError(
