@@ -52,6 +52,29 @@ def test_every_draw_refitted(effects, weights):
         assert expected(limit + outwards) <= 0.1 < expected(limit - outwards)
 
 
+def test_the_interval_reaches_a_narrow_piece_far_from_the_rest():
+    rng = np.random.default_rng(29)
+    x, *z, u, e = rng.normal(size=(6, 60))
+    x, d, y = x * np.exp(rng.normal(size=60)), z[0] + z[1] + u, u + e + z[1] / 2
+    frame = pd.DataFrame(np.transpose([y, d, x, *z]), columns=["y", "d", "x", "z1", "z2", "z3"])
+    fit = rg.iv("y ~ x + [d ~ z1 + z2 + z3]", frame).fit(cluster=np.arange(60) % 6)
+    Z, members = np.column_stack([np.ones(60), x, *z]), np.eye(6)[np.arange(60) % 6]
+    pull, signs = np.linalg.pinv(Z), np.array([*itertools.product(SIGNS, repeat=6)]) @ members.T
+
+    def pvalue(value):
+        target = y - value * d
+        shocks = signs * (target - Z[:, :2] @ np.linalg.lstsq(Z[:, :2], target, rcond=None)[0])
+        scores = (shocks - shocks @ Z @ pull)[:, None] * pull[2:] @ members
+        moves = (shocks @ pull[2:].T)[..., None]
+        walds = (moves * np.linalg.solve(scores @ scores.swapaxes(1, 2), moves)).sum(axis=(1, 2))
+        return np.mean(walds >= walds[0] * (1 - 1e-10))
+
+    low, high = fit.wild_bootstrap("d = 0").conf_int(0.1)
+    assert max(pvalue(low - 1e-7), pvalue(high + 1e-7)) <= 0.1 < pvalue(high - 1e-7)
+    assert max(map(pvalue, np.linspace(0.3, 2, 20))) <= 0.1 < pvalue(low + 1e-7)
+    assert high > 2
+
+
 def test_webb_weights():
     fit = rg.ols("y ~ x + z", DATA).fit()
     test = fit.wild_bootstrap("x = 0.4", cluster=DATA.firm % 4, weights="webb")

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import linalg, stats
+from scipy import linalg, optimize, stats
 from support import blank, close, may_warn, mentions, reference, reference_data, refused, warned
 
 import regress as rg
@@ -106,7 +106,7 @@ def test_absorbed_effects_equal_dummies(method, cov_type):
         close(fit.predict(DATA), full.fittedvalues, atol=1e-9)
     close(fit.first_stage.diagnostics, full.first_stage.diagnostics)
     close(fit.first_stage.kleibergen_paap, full.first_stage.kleibergen_paap)
-    for test in ("anderson_rubin", "overidentification_test", "endogeneity_test"):
+    for test in ("anderson_rubin", "endogeneity_test"):
         close(getattr(fit, test)().pvalue, getattr(full, test)().pvalue, 1e-8)
 
 
@@ -172,7 +172,8 @@ def test_tests_are_those_of_the_auxiliary_regressions(options):
     same(fit.first_stage.f_tests["d2"], stages["d2"].f_test(zero))
     same(fit.endogeneity_test(), added.f_test("v1 = v2 = 0"))
     reduced = regression(f"I(y - d1 + 0.4 * d2) ~ {right}").f_test(zero)
-    same(fit.anderson_rubin({"d2": -0.4, "d1": 1}), reduced)
+    if options is not COVARIANCES["two-way"]:  # which needs a repair here, and is tested below
+        same(fit.anderson_rubin({"d2": -0.4, "d1": 1}), reduced)
 
 
 def test_effective_f():
@@ -206,10 +207,10 @@ def test_kleibergen_paap_by_the_papers_formulas():
     assert np.isnan(strength.effective_f)
 
 
-@every_covariance
-@may_warn
+@pytest.mark.parametrize("name", [name for name in COVARIANCES if name != "two-way"])
 @pytest.mark.parametrize("instruments", ["z1 + z2", "noise", "noise + z3"])
-def test_the_confidence_set_is_what_the_test_accepts(options, instruments):
+def test_the_confidence_set_is_what_the_test_accepts(name, instruments):
+    options = COVARIANCES[name]
     fit = rg.iv(f"y ~ x + [d1 ~ {instruments}]", DATA).fit(**options)
     found = fit.anderson_rubin(alpha=0.1).confidence_set
 
@@ -221,6 +222,39 @@ def test_the_confidence_set_is_what_the_test_accepts(options, instruments):
         assert (pvalue(end - 1e-8 * abs(end)) > 0.1) != (pvalue(end + 1e-8 * abs(end)) > 0.1)
     for value in [-1e6, -3, 0, 0.7, 1.1, 1.5, 4]:
         assert (value in found) == (pvalue(value) > 0.1)
+
+
+@may_warn
+@pytest.mark.parametrize("seed", [4, 25, 34])
+def test_the_confidence_set_misses_no_piece_where_the_covariance_is_negative(seed):
+    z1, z2, x, u, e = np.random.default_rng(seed).normal(size=(5, 60))
+    a, b, d, y = np.arange(60) % 6, np.arange(60) // 10, z1 / 2 + u, u + e
+    frame = pd.DataFrame({"y": y, "d": d, "x": x, "z1": z1, "z2": z2, "a": a, "b": b})
+    fit = rg.iv("y ~ x + [d ~ z1 + z2]", frame).fit(cluster=["a", "b"])
+    Z = np.column_stack([np.ones(60), x, z1, z2])
+    pull, (first, second) = np.linalg.pinv(Z), (own == own[:, None] for own in (a, b))
+
+    def pvalues(values):
+        targets = y - np.c_[values] * d
+        scores = (targets - targets @ (Z @ pull))[:, None] * pull[2:]
+        either, both = (
+            scores @ pairs @ scores.swapaxes(1, 2) * 6 / 5 * 59 / 56
+            for pairs in (1.0 * (first | second), 1.0 * first + second)
+        )
+        cov = np.where(np.linalg.eigvalsh(either)[:, :1, None] > 0, either, both)
+        slopes = (targets @ pull[2:].T)[..., None]
+        return stats.f.sf((slopes * np.linalg.solve(cov, slopes)).sum(axis=(1, 2)) / 2, 2, 5)
+
+    found = fit.anderson_rubin().confidence_set
+    ends = np.array([*filter(np.isfinite, np.ravel(found.intervals))])
+    assert len(found.intervals) > 2
+    assert ((pvalues(ends - 1e-7) > 0.05) != (pvalues(ends + 1e-7) > 0.05)).all()
+    grid = np.tan(np.linspace(-1.57, 1.57, 5000))
+    assert [value in found for value in grid] == (pvalues(grid) > 0.05).tolist()
+    middles = (ends[1:] + ends[:-1]) / 2
+    tests = [fit.anderson_rubin(value) for value in middles]
+    close([test.pvalue for test in tests], pvalues(middles), 1e-8)
+    mentions(" ".join(map(str, tests)), "stands in")
 
 
 def test_the_confidence_set_takes_every_shape():
@@ -328,10 +362,23 @@ def test_statistics_without_meaning_are_refused():
         perfect.overidentification_test()
 
 
-def test_sargan_notes_what_small_groups_do_to_it():
-    fit = rg.iv(f"{ONE} | worker", DATA).fit()
+@pytest.mark.parametrize(
+    ("method", "cov_type"), [("2sls", "nonrobust"), ("liml", "nonrobust"), ("gmm", "HC1")]
+)
+def test_overidentification_counts_absorbed_effects(method, cov_type):
+    """With two rows to a level, absorbing is differencing, which halves the rows."""
+    peer = pytest.importorskip("linearmodels.iv")
+    fit = rg.iv(f"{ONE} | pair", DATA.assign(pair=np.arange(400) // 2)).fit(cov_type, method=method)
+    model = {"2sls": peer.IV2SLS, "liml": peer.IVLIML, "gmm": peer.IVGMM}[method]
+    found = model.from_formula(ONE.replace("1 + ", "0 + ", 1), DATA.diff()[1::2]).fit()
     test = fit.overidentification_test()
-    mentions(test, f"it is {test.statistic * fit.df_resid / fit.nobs:.2f}")
+    if method == "liml":
+        close(test.statistic, 200 * (1 - 1 / found.kappa))
+    elif method == "gmm":
+        close(test.statistic, found.j_stat.stat)
+    else:
+        close(test.statistic, found.sargan.stat)
+    mentions(test, "absorbed effects")
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -347,8 +394,13 @@ def test_on_dask(method):
 
 def test_an_automatic_bandwidth_serves_every_test():
     fit = rg.iv(ONE, DATA).fit("HAC", maxlags="auto")
-    reduced = rg.ols("y ~ x + z1 + z2 + z3", DATA).fit("HAC", maxlags="auto")
-    close(fit.anderson_rubin().statistic, reduced.f_test("z1 = z2 = z3 = 0").statistic)
+    width = optimize.brentq(
+        lambda width: fit.with_cov("HAC", bandwidth=width).bse["d1"] - fit.bse["d1"], 1, 20
+    )
+    mentions(fit.summary(), f"Andrews bandwidth {width:.4g}")
+    for value in np.ravel(fit.anderson_rubin().confidence_set.intervals):
+        reduced = rg.ols("y ~ x + z1 + z2 + z3", DATA.assign(y=DATA.y - value * DATA.d1))
+        close(reduced.fit("HAC", bandwidth=width).f_test("z1 = z2 = z3 = 0").pvalue, 0.05, 1e-8)
     assert np.isfinite(statistics(fit)).all()
 
 

@@ -2,28 +2,26 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from regress.covariance.base import Covariance
-from regress.covariance.cluster import repair
+from regress.covariance.cluster import score_sums
+from regress.covariance.repair import repaired
 from regress.covariance.scores import Scores
-from regress.covariance.series import Series, andrews, copies, sums_by
+from regress.covariance.series import Series, andrews
 from regress.covariance.variance import Variance
 from regress.data.calendar import Timeline
 from regress.data.labels import Labels
+from regress.data.repeats import repeats
 from regress.design.selection import Needs
 from regress.errors import RegressError, choose, count
 from regress.numerics import Floats
 from regress.numerics.kernels import KERNELS, Kernel, long_run, on_one_line
 
-REPAIRED = (
-    "This kernel's covariance was not positive semi-definite. In each direction where it was "
-    "negative, the variance without cross-products stands in. A shorter reach may avoid that."
-)
 _TOO_WIDE = (
     "The bandwidth is longer than the series ({:,} periods), which shrinks the errors towards "
     "zero. Give a smaller maxlags=."
@@ -69,7 +67,7 @@ class HAC(Covariance):
 
     @property
     def is_bilinear(self) -> bool:
-        return not self._is_automatic and self._kernel().name not in ("uniform", "custom")
+        return not self._is_automatic and self._kernel().is_definite
 
     def variance(self, scores: Scores) -> Variance:
         series, label = self.series(scores), scores.sample.spec.source.label
@@ -81,6 +79,13 @@ class HAC(Covariance):
             raise RegressError("use_correction='cluster' needs unit=, with at least two units.")
         factor = _factor(scores, correction, series.groups)
         return self.smoothed(scores, series, lags, factor, "HAC ({})" + where)
+
+    def settled(self, scores: Scores) -> Self:
+        """With an automatic bandwidth fixed at what these scores call for."""
+        if not self._is_automatic:
+            return self
+        width = andrews(scores, self.series(scores), self._kernel())
+        return replace(self, maxlags=None, bandwidth=width)
 
     def series(self, scores: Scores) -> Series:
         rows = scores.sample.parts.local(f"cov_type={self.name!r}")
@@ -100,7 +105,7 @@ class HAC(Covariance):
                     "Frequency weights repeat rows, and so their times, which HAC forbids. Use "
                     "weight_type='analytic', or cov_type='DK', which pools each period's rows."
                 )
-            order = order.repeat(copies(scores, rows)[order])
+            order = order.repeat(repeats(rows, "HAC")[order])
             each = np.concatenate([*runs()], axis=1) / np.asarray(rows.weights)
             return Series.of(each, order, np.arange(len(order)), line.units[order])
         if (order[1:] > order[:-1]).all():
@@ -114,7 +119,7 @@ class HAC(Covariance):
         """`lags` is the default, and `label` has a place for the kernel."""
         kernel = self._kernel()
         if self._is_automatic:
-            width = max(andrews(scores, series, kernel), 1e-9)
+            width = andrews(scores, series, kernel)
             words = f"Andrews bandwidth {width:.4g}"
         elif self.bandwidth is not None:
             width, words = self.bandwidth, f"bandwidth {self.bandwidth:g}"
@@ -124,14 +129,13 @@ class HAC(Covariance):
         reach = math.ceil(width) - 1 if kernel.is_bounded else int(series.ticks.max())
         places, reach = on_one_line(series.ticks, series.units, reach)
         meat = long_run(series.runs(), places, lambda lag: kernel.weight(lag / width), reach)
-        if kernel.name in ("uniform", "custom"):
-            plain = np.asarray(sum(run @ run.T for run in series.runs()))
-            meat, is_repaired = repair(scores, meat, [plain])
-            details["notes"] = (REPAIRED,) * is_repaired
         if series.groups == 1 and width > (periods := series.ticks.max() + 1):
-            details["notes"] = (*details.get("notes", ()), _TOO_WIDE.format(periods))
+            details["notes"] = (_TOO_WIDE.format(periods),)
         label = label.replace("{}", f"{kernel.name}, {words}", 1)
-        return self.sandwich(scores, meat * factor, label, **details)
+        if kernel.is_definite:
+            return self.sandwich(scores, meat * factor, label, **details)
+        plain = np.asarray(sum(run @ run.T for run in series.runs()))
+        return repaired(self, scores, meat * factor, [plain * factor], label, **details)
 
     @property
     def _is_automatic(self) -> bool:
@@ -146,7 +150,7 @@ class HAC(Covariance):
         if len(table) != self.maxlags + 2 or table[0] != 1 or not np.isfinite(table).all():
             raise RegressError("The kernel must return weights for lags 0 to maxlags, the first 1.")
         shares = np.linspace(0, 1, len(table))
-        return Kernel("custom", lambda x: np.interp(x, shares, table), (0, 0))
+        return Kernel("custom", lambda x: np.interp(x, shares, table), (0, 0), is_definite=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,24 +169,25 @@ class DriscollKraay(HAC):
         return Needs(others=self.time)
 
     def variance(self, scores: Scores) -> Variance:
-        rows = scores.sample.parts.local(f"cov_type={self.name!r}")
-        ticks = Timeline.of(rows.frame, self.time[0], None, rows.positions, repeats=True).ticks
-        labels = Labels.of(ticks).compact()
-        periods, name = len(labels.levels), scores.sample.spec.source.label(self.time[0])
+        series = self.series(scores)
+        periods, name = len(series.ticks), scores.sample.spec.source.label(self.time[0])
         if periods < 2:
             raise RegressError(
                 f"{name} has only one period in the sample, and Driscoll-Kraay errors need many. "
                 "Use cov_type='HC1'."
             )
-        order = labels.levels.argsort()
-        sums = sums_by(scores, rows, labels.codes, periods)
-        series = Series.of(sums, order, labels.levels.to_numpy()[order], np.zeros(periods, int))
         correction = "cluster" if self.use_correction is True else self.use_correction
-        factor = _factor(scores, correction, periods)
+        factor, lags = _factor(scores, correction, periods), math.floor(periods**0.25)
         label = f"Driscoll-Kraay ({{}}), {periods:,} periods of {name}"
-        return self.smoothed(
-            scores, series, math.floor(periods**0.25), factor, label, df=periods - 1
-        )
+        return self.smoothed(scores, series, lags, factor, label, df=periods - 1)
+
+    def series(self, scores: Scores) -> Series:
+        rows = scores.sample.parts.local(f"cov_type={self.name!r}")
+        line = Timeline.of(rows.frame, self.time[0], None, rows.positions, repeats=True)
+        labels = Labels.of(line.ticks).compact()
+        ticks = labels.levels.to_numpy()
+        (sums,), order = score_sums(scores, rows, [(labels.codes, len(ticks))]), ticks.argsort()
+        return Series.of(sums, order, ticks[order], np.zeros_like(order))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from regress.covariance.base import Covariance
+from regress.covariance.repair import repaired
 from regress.covariance.scores import Scores
 from regress.covariance.variance import Variance
 from regress.data.rows import Grouping, Rows
@@ -14,14 +15,10 @@ from regress.design.matrix import add_each
 from regress.design.sample import Sample
 from regress.design.selection import Needs
 from regress.errors import RegressError
-from regress.numerics import Floats
+from regress.numerics import Floats, Ints
 from regress.numerics.absorb import nested
 
 MAX_WAYS = 6
-_REPAIRED = (
-    "The multi-way covariance was not positive semi-definite. In each direction where it was "
-    "negative, the largest one-way variance stands in."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,24 +68,24 @@ class Cluster(Clustered):
         return len(self.cluster) == 1
 
     def variance(self, scores: Scores) -> Variance:
-        fewest = min(self.counts(scores.sample).values())
-        groupings = self.needs.groupings
+        sample, groupings, ways = scores.sample, self.needs.groupings, len(self.cluster)
+        fewest = min(self.counts(sample).values())
+
+        def totals(rows: Rows) -> list[Floats]:
+            groups = [(rows.codes(own), len(sample.groups[own])) for own in groupings]
+            return score_sums(scores, rows, groups)
+
         adjustment = (scores.nobs - 1) / (scores.nobs - self.parameters(scores))
         terms = []
-        for sums in score_sums(scores, groupings):
+        for sums in sample.parts.reduce(totals, add_each):
             clusters = sums.shape[1] if self.rules.factor_per_term else fewest
             factor = adjustment * clusters / (clusters - 1) if self.use_correction else 1
             terms.append(sums @ sums.T * factor)
-        meat = np.tensordot([-((-1) ** len(grouping)) for grouping in groupings], terms, 1)
-        ways = len(self.cluster)
-        meat, is_repaired = repair(scores, meat, terms[:ways]) if ways > 1 else (meat, False)
-        return self.sandwich(
-            scores,
-            meat,
-            self.describe(scores.sample),
-            df=fewest - 1 if self.df_correction else scores.df_resid,
-            notes=(_REPAIRED,) * is_repaired,
-        )
+        label, df = self.describe(sample), fewest - 1 if self.df_correction else scores.df_resid
+        if ways == 1:
+            return self.sandwich(scores, terms[0], label, df=df)
+        signed = (-((-1) ** len(own)) * term for own, term in zip(groupings, terms, strict=True))
+        return repaired(self, scores, np.asarray(sum(signed)), terms[:ways], label, df=df)
 
     def parameters(self, scores: Scores) -> int:
         """k without the effects that lie inside clusters, which cost the clusters no freedom."""
@@ -110,34 +107,11 @@ def is_nested(sample: Sample, effect: Grouping, cluster: str) -> bool:
     return nested(cells.codes[0], cells.sizes[0], cells.codes[1])
 
 
-def score_sums(scores: Scores, groupings: Sequence[Grouping]) -> list[Floats]:
-    """For each grouping, the sum of the scores in each group, as columns."""
-    sizes = [len(scores.sample.groups[grouping]) for grouping in groupings]
-
-    def totals(rows: Rows) -> list[Floats]:
-        tables: list[Floats] = [np.zeros((len(scores.residual) + 1, size)) for size in sizes]
-        for span, block in scores.matrix.blocks(rows):
-            factor = scores.weighted_residuals(rows, span, block)
-            for grouping, table in zip(groupings, tables, strict=True):
-                block.add_group_sums(table, rows.codes(grouping, span), factor)
-        return tables
-
-    return [
-        scores.whitener.T @ table[:-1] for table in scores.sample.parts.reduce(totals, add_each)
-    ]
-
-
-def repair(scores: Scores, meat: Floats, one_way: Sequence[Floats]) -> tuple[Floats, bool]:
-    """A positive semi-definite meat, and whether that changed any coefficient's variance.
-
-    Whitened, the eigenvectors do not depend on units. A variance of zero would flatter.
-    """
-    # Absorbed effects leave their constant no variance, and its negative part must not spread.
-    hidden = int(bool(scores.absorber))
-    meat, *one_way = (term[hidden:, hidden:] for term in (meat, *one_way))
-    values, vectors = np.linalg.eigh(meat)
-    negative = values < -1e-11 * max(term.diagonal().max(initial=0) for term in one_way)
-    if negative.any():
-        largest = np.max([(vectors * (term @ vectors)).sum(axis=0) for term in one_way], axis=0)
-        meat = (vectors * np.where(negative, largest, values)) @ vectors.T
-    return np.pad(meat, (hidden, 0)), bool(negative.any())
+def score_sums(scores: Scores, rows: Rows, groups: Sequence[tuple[Ints, int]]) -> list[Floats]:
+    """For each set of codes and their number, the sum of the scores in each group, as columns."""
+    tables = [np.zeros((len(scores.residual) + 1, size)) for _, size in groups]
+    for span, block in scores.matrix.blocks(rows):
+        factor = scores.weighted_residuals(rows, span, block)
+        for (codes, _), table in zip(groups, tables, strict=True):
+            block.add_group_sums(table, codes[span], factor)
+    return [scores.whitener.T @ table[:-1] for table in tables]

@@ -7,13 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from regress.covariance.scores import Scores
-from regress.data.rows import Rows
 from regress.errors import RegressError
 from regress.numerics import Floats, Ints
 from regress.numerics.blocks import spans
 from regress.numerics.kernels import Kernel
-
-MAX_REPEATS = 50_000_000  # observations, where frequency weights must be spelt out
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def andrews(scores: Scores, series: Series, kernel: Kernel) -> float:
         width = kernel.bandwidth(rho, yy - rho * xy, len(follows))
     if not math.isfinite(width):
         raise RegressError("The scores vary too little to choose a bandwidth. Give maxlags=.")
-    return width
+    return max(width, 1e-9)
 
 
 def _loadings(scores: Scores) -> Floats:
@@ -70,21 +67,3 @@ def _loadings(scores: Scores) -> Floats:
     if scores.absorber:
         loadings[1:, 0] = 0  # the effects absorb each mean
     return loadings[1:] if kept[0] == 0 and len(kept) > 1 else loadings
-
-
-def copies(scores: Scores, rows: Rows) -> Ints:
-    """How many observations each row stands for, under frequency weights."""
-    if scores.nobs > MAX_REPEATS:
-        raise RegressError(
-            f"This treats each of the {scores.nobs:,} observations behind the frequency weights "
-            f"on its own, and the limit is {MAX_REPEATS:,}. Use clusters, or cov_type='HC1'."
-        )
-    return np.asarray(rows.weights).astype(np.intp)
-
-
-def sums_by(scores: Scores, rows: Rows, codes: Ints, size: int) -> Floats:
-    """The sum of the scores that share each code, as columns."""
-    table = np.zeros((len(scores.residual) + 1, size))
-    for span, block in scores.matrix.blocks(rows):
-        block.add_group_sums(table, codes[span], scores.weighted_residuals(rows, span, block))
-    return scores.whitener.T @ table[:-1]

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.covariance.autocorrelated import REPAIRED, is_finite
+from regress.covariance.autocorrelated import is_finite
 from regress.covariance.base import Covariance
-from regress.covariance.cluster import repair
+from regress.covariance.cluster import score_sums
+from regress.covariance.repair import repaired
 from regress.covariance.scores import Scores
-from regress.covariance.series import sums_by
 from regress.covariance.variance import Variance
 from regress.design.selection import Needs
 from regress.errors import RegressError, choose, count
@@ -54,7 +54,7 @@ class Conley(Covariance):
                     "swapped."
                 )
         codes, places = pd.factorize(lat + 1j * lon)  # a panel has far fewer places than rows
-        sums, kernel = sums_by(scores, rows, codes, len(places)), KERNELS[self.kernel]
+        (sums,), kernel = score_sums(scores, rows, [(codes, len(places))]), KERNELS[self.kernel]
         meat = nearby_products(
             sums.T,
             np.radians(places.real),
@@ -62,11 +62,6 @@ class Conley(Covariance):
             self.cutoff_km / EARTH_KM,
             None if self.kernel == "uniform" else kernel.weight,
         )
-        meat, is_repaired = repair(scores, meat, [sums @ sums.T])
         factor = scores.nobs / scores.df_resid if self.use_correction else 1
-        return self.sandwich(
-            scores,
-            meat * factor,
-            f"Conley ({kernel.name}, {self.cutoff_km:,g} km)",
-            notes=(REPAIRED,) * is_repaired,
-        )
+        label = f"Conley ({kernel.name}, {self.cutoff_km:,g} km)"
+        return repaired(self, scores, meat * factor, [sums @ sums.T * factor], label)

@@ -6,13 +6,12 @@ import numpy as np
 
 from regress.covariance.base import Covariance
 from regress.covariance.classical import Classical
+from regress.covariance.cluster import Clustered
 from regress.covariance.variance import UntestableError
 from regress.diagnostics.strength import EXACT
 from regress.errors import RegressError, listing
 from regress.estimation.instruments import InstrumentedFit, inverse_root, k_class
 from regress.inference.tests import Test
-from regress.numerics.distributions import chi2_pvalue
-from regress.tables import Number
 
 
 def overidentification(fit: InstrumentedFit, covariance: Covariance) -> Test:
@@ -26,25 +25,22 @@ def overidentification(fit: InstrumentedFit, covariance: Covariance) -> Test:
     refuse_perfect(fit)
     covariance = fit.weighting or covariance
     is_classical = isinstance(covariance, Classical)
-    if fit.method == "LIML" and is_classical:
-        statistic = fit.scores.nobs * (1 - 1 / fit.kappa)
+    if fit.method == "2SLS" or (fit.method == "LIML" and is_classical):
+        first = fit.scores
     else:
         first = k_class(fit.conditioned, fit.projection, "2SLS").scores
-        root = fit.moment_root(first.residual, covariance)[first.rank :]
+    root = fit.moment_root(first.residual, covariance)
+    if is_classical:  # LIML's residual has moments in the other directions too
+        moments = first.residual @ fit.conditioned.gram @ fit.projection.excluded / root[0, 0]
+    else:
         moments = first.residual @ fit.conditioned.gram @ spare
-        statistic = ((inverse_root(root, first.scale) @ moments) ** 2).sum()
-    df, notes = spare.shape[1], []
-    if not is_classical:
-        notes.append(f"The weight matrix is that of cov_type={covariance.name!r}.")
-    elif fit.sample.effects:
-        corrected = statistic * fit.scores.df_resid / fit.scores.nobs
-        notes.append(
-            "This is n times R-squared, which rejects too often where the absorbed groups are "
-            f"small. With n - k in place of n, it is {Number(corrected, 'statistic')} "
-            f"(p-value {Number(chi2_pvalue(corrected, df), 'p')})."
-        )
+        moments = inverse_root(root[first.rank :], first.scale) @ moments
+    notes = [] if is_classical else [f"The weight matrix is that of cov_type={covariance.name!r}."]
+    if fit.sample.effects and not isinstance(covariance, Clustered):
+        notes.append("It counts the rows less the absorbed effects, where some packages count all.")
     title = "Sargan's test" if is_classical else "Hansen's J test"
     null = "every instrument is uncorrelated with the error"
+    statistic, df = moments @ moments, spare.shape[1]
     return Test.chi2(f"{title} of overidentification", null, statistic, df, *notes)
 
 

@@ -141,9 +141,8 @@ class Strength(Tabular):
         """The excluded instruments' coefficients, with each regressor scaled to length 1."""
         fit, projection = self._fit, self._fit.projection
         stages = {}
-        for name, j in fit.endogenous.items():
-            own = fit.working(np.eye(fit.design.width)[j]) @ fit.conditioned.gram
-            own = own @ projection.endogenous
+        for name, unit in zip(fit.endogenous, np.eye(len(projection.cosines)), strict=True):
+            own = fit.combination(0, unit) @ fit.conditioned.gram @ projection.endogenous
             target = projection.endogenous @ own / np.linalg.norm(own)
             stages[name] = fit.auxiliary(
                 target, projection.controls, projection.excluded, self._covariance

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regress.data.ledger import Ledger
+from regress.data.repeats import repeats
 from regress.data.rows import Rows
 from regress.design.matrix import Matrix
 from regress.design.sample import Sample
-from regress.errors import RegressError
 from regress.numerics import Floats
 from regress.numerics.blocks import Block, spans
-
-MAX_REPEATED = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +30,7 @@ def written_out(sample: Sample, purpose: str) -> Sample:
     rows = sample.parts.local(purpose)
     if rows.weights is None or not sample.repeats_rows:
         return sample
-    if rows.weights.sum() > MAX_REPEATED:
-        raise RegressError(
-            f"{purpose} writes out the rows that frequency weights stand for, and takes at most "
-            f"{MAX_REPEATED:,}. Use weight_type='analytic', or a subset."
-        )
-    copies = np.repeat(np.arange(len(rows)), rows.weights.astype(np.intp))
+    copies = np.arange(len(rows)).repeat(repeats(rows, purpose))
     ledger = Ledger(len(copies) + rows.ledger.total - len(rows), rows.ledger.dropped)
     repeated = replace(
         rows,

@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from regress.covariance.base import Covariance
 from regress.covariance.classical import Classical
@@ -49,12 +48,12 @@ class InstrumentedFit(Fit):
             return [("Weight matrix", self.weighting.name)]
         return [("Kappa", f"{self.kappa:.6f}")] if self.method == "LIML" else []
 
-    def working(self, raw: Floats) -> Floats:
-        """A combination of raw columns as one of working columns, but for multiples of controls."""
-        own = np.append(self.design.endogenous, self.design.response)
-        combination = np.zeros(len(raw))
-        triangle = self.solution.basis.matrix[np.ix_(own, own)]
-        combination[own] = linalg.solve_triangular(triangle, raw[own])
+    def combination(self, response: float, slopes: Floats) -> Floats:
+        """response·y + slopes·d in working columns, but for multiples of the controls."""
+        own, combination = np.append(self.design.endogenous, -1), np.zeros(self.design.width)
+        combination[[*self.endogenous.values(), -1]] = *slopes, response
+        triangle = self.solution.basis.matrix[own[:, None], own]
+        combination[own] = np.linalg.solve(triangle, combination[own])
         return combination
 
     def scores_of(self, residual: Floats, columns: Floats) -> Scores:
@@ -75,12 +74,17 @@ class InstrumentedFit(Fit):
     def moment_root(self, residual: Floats, covariance: Covariance) -> Floats:
         """L, where LL' is the covariance of the instruments' products with this residual.
 
-        It has no small-sample factor, as in Hansen (1982).
+        As in Hansen (1982), there is no factor for the regressors. But absorbed effects shrink the
+        residuals by a share that need not fall as the sample grows, so they are counted.
         """
         scores = self.scores_of(residual, self.projection.instruments)
+        absorbed = scores.absorber.rank() if scores.absorber else 0
         if isinstance(covariance, Classical):
-            return np.eye(scores.rank) * (scores.ssr / scores.nobs) ** 0.5
-        return _uncorrected(covariance).variance(scores).root
+            return np.eye(scores.rank) * (scores.ssr / (scores.nobs - absorbed)) ** 0.5
+        plain = _uncorrected(covariance)
+        if isinstance(plain, Cluster):
+            absorbed = plain.parameters(scores) - scores.rank
+        return plain.variance(scores).root * (1 - absorbed / scores.nobs) ** -0.5
 
 
 def instrumental_variables(sample: Sample, method: str, covariance: Covariance) -> InstrumentedFit:

@@ -34,6 +34,7 @@ class Kernel:
     weight: Callable[[Floats], Floats]  # of a distance over the bandwidth
     rule: tuple[float, int]
     is_bounded: bool = True
+    is_definite: bool = True  # whether it can never give a negative variance
 
     def bandwidth(self, correlations: Floats, variances: Floats, size: int) -> float:
         """The best one if each score is AR(1) with these innovations: his eq. 6.2 and 6.4."""
@@ -47,7 +48,7 @@ KERNELS = {
     "bartlett": Kernel("Bartlett", lambda x: np.maximum(1 - x, 0), (1.1447, 1)),
     "parzen": Kernel("Parzen", _parzen, (2.6614, 2)),
     "qs": Kernel("quadratic-spectral", _quadratic_spectral, (1.3221, 2), is_bounded=False),
-    "uniform": Kernel("uniform", lambda x: (x < 1) * 1.0, (0.6611, 2)),
+    "uniform": Kernel("uniform", lambda x: (x < 1) * 1.0, (0.6611, 2), is_definite=False),
 }
 
 

@@ -10,6 +10,7 @@ from regress.covariance.cluster import Clustered
 from regress.covariance.heteroskedastic import Heteroskedastic
 from regress.errors import RegressError
 from regress.estimation.instruments import InstrumentedFit
+from regress.inference.draws import Draws
 from regress.results.core import Core
 
 
@@ -46,11 +47,10 @@ class Bootstrap(Core):
         name, *others = getattr(judge._covariance, "cluster", [None])
         if others:
             raise RegressError("wild_bootstrap() draws by one variable. Choose it with cluster=.")
-        if isinstance(fit := judge._fit, InstrumentedFit):
-            draws = inference.bootstrap.Draws.of(fit.scores, name, reps, weights, seed)
+        fit, coefficients = judge._fit, judge._coefficients
+        draws = Draws.of(fit.scores, name, reps, weights, seed)
+        if isinstance(fit, InstrumentedFit):
             return diagnostics.instrument_bootstrap.bootstrap_instrumented(
-                fit, judge._covariance, judge._coefficients, hypothesis, draws
+                fit, judge._covariance, coefficients, hypothesis, draws
             )
-        return inference.bootstrap.wild_bootstrap(
-            fit.scores, judge._coefficients, hypothesis, name, reps, weights, seed
-        )
+        return inference.bootstrap.wild_bootstrap(fit.scores, coefficients, hypothesis, draws)
