@@ -133,6 +133,22 @@ def test_freedom_survives_a_cluster_with_leverage_near_one():
     close(fit.t_test("x").df, [np.trace(p.T @ p) ** 2 / ((p.T @ p) ** 2).sum()], 1e-6)
 
 
+@pytest.mark.parametrize("clusters", [40, 150])
+def test_freedom_is_that_of_the_hat_matrix(clusters):
+    groups = np.arange(150) % clusters
+    fit = rg.ols("y ~ x + z", DATA).fit("CR2", cluster=groups)
+    pull, same = np.linalg.pinv(fit.model.exog), groups == groups[:, None]
+    rest = np.eye(150) - fit.model.exog @ pull
+    values, vectors = np.linalg.eigh(rest * same)
+    weights = pull[1:] @ (vectors / np.sqrt(values)) @ vectors.T
+    weights = np.linalg.solve(np.linalg.cholesky(pull[1:] @ pull[1:].T), weights)
+    p = (np.eye(clusters)[groups].T[:, None] * weights) @ rest
+    blocks = np.einsum("gsi,hti->ghst", p, p)
+    spread = (blocks * blocks.swapaxes(2, 3)).sum() + (blocks.trace(0, 2, 3) ** 2).sum()
+    close(fit.f_test("x, z").df_denom, 6 / spread - 1)
+    close(fit.t_test("x").df, [1 / (blocks[..., 0, 0] ** 2).sum()])
+
+
 def test_a_large_cluster_needs_no_square_matrix():
     """With only a mean and equal clusters, both are the t test on the clusters' means."""
     y = np.random.default_rng(0).normal(size=(4, 100_000))
@@ -185,6 +201,15 @@ def test_refusals(cov_type, monkeypatch):
     monkeypatch.setattr(hat, "MAX_LEVELS", 8)
     with refused("cut across clusters", "cov_type='cluster'"):
         model.fit(cov_type, cluster="firm")
+
+
+def test_four_covariances_fit_on_a_page():
+    fit = rg.ols("y ~ x + z", DATA).fit()
+    table = fit.compare_cov("nonrobust", "cluster", "CR2", "CR3", cluster="firm")
+    assert max(map(len, str(table).splitlines())) <= 80
+    ratios = np.sqrt(np.diag(R["plain"]["cr3"])) / fit.bse
+    close(table.to_frame()["CR3 ratio"], ratios)
+    mentions(table, "Ratio to nonrobust", *(f"{ratio:.2f}" for ratio in ratios))
 
 
 def test_htz_with_too_little_freedom():

@@ -4,7 +4,7 @@ It is unbiased if the errors are independent with one variance, whatever the wei
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,11 +15,13 @@ from regress.covariance.scores import Scores
 from regress.covariance.variance import NEGLIGIBLE, UntestableError, Variance
 from regress.data.rows import Rows
 from regress.numerics import Floats
+from regress.numerics.powers import power
 from regress.numerics.satterthwaite import matched_freedom
-from regress.numerics.stacks import power, transposed
+from regress.numerics.stacks import transposed
 
 MAX_WORK = 2e11  # multiplications in one joint test
 _ENTRIES = 2**22
+_FEW = 100  # clusters, whose pairs are quicker visited than pooled
 _ONE_CLUSTER = (
     "Some coefficients rest on a single cluster, as a dummy for one does. Their errors leave out "
     "that cluster's own shock, and are too small. Absorb such dummies, or use cov_type='CR3'."
@@ -96,6 +98,8 @@ class Adjustment:
         root, null = power(block + (links * self.signs) @ transposed(links), -0.5)
         weights = root @ targets
         scores = (transposed(weights) @ stack[..., :1])[..., 0]
+        if not null.size:
+            return Adjusted(scores, weights, targets, links, False)
         own = targets - null @ (transposed(null) @ targets)
         lost = np.abs(transposed(null) @ stack[..., hat.start : 1 + clusters.scores.rank])
         size = self._spread.max(initial=0) if clusters.both_ways else 1
@@ -121,8 +125,9 @@ class Satterthwaite(Variance):
         lengths = np.sqrt(np.abs(np.einsum("ij,ij->i", gradient @ self.expected, gradient)))
         known = np.flatnonzero(lengths > 0)
         freedom, width = np.full(len(gradient), np.nan), max(len(self.adjustment.signs), 1)
-        step = _ENTRIES // (width * int(min(self.df + 1, width))) + 1
-        for chosen in np.split(known, range(step, len(known), step)) if known.size else ():
+        step = _ENTRIES // (width * int(min(self.df + 1, max(width, _FEW)))) + 1
+        for start in range(0, len(known), step):
+            chosen = known[start : start + step]
             freedom[chosen] = self._freedom((gradient[chosen] / lengths[chosen, None])[:, None])
         return freedom
 
@@ -166,7 +171,7 @@ class Satterthwaite(Variance):
                     )
                     yield own @ transposed(own), links
 
-        return matched_freedom(pieces(), signs, few=self.df < q * len(signs))
+        return matched_freedom(pieces(), signs, few=self.df < max(q * len(signs), _FEW))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,5 +193,4 @@ class BiasReduced(OneWay):
         notes = (_ONE_CLUSTER,) if is_short else ()
         label = f"CR2, {self.describe(sample)}"
         plain = self.sandwich(scores, meat, label, df=clusters - 1, notes=notes)
-        parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-        return Satterthwaite(**parts, adjustment=adjustment, expected=expected)
+        return Satterthwaite(**vars(plain), adjustment=adjustment, expected=expected)

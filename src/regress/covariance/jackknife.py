@@ -11,8 +11,9 @@ from regress.covariance.scores import Scores, Stages
 from regress.covariance.variance import NEGLIGIBLE, Variance
 from regress.errors import RegressError
 from regress.numerics import Floats, Ints
+from regress.numerics.powers import power
 from regress.numerics.rank import square_root
-from regress.numerics.stacks import power, transposed
+from regress.numerics.stacks import transposed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,15 +112,9 @@ def _instrumented(
                 normal -= _least_share(normal, whole - lost) * (whole - lost)
             scale = np.sqrt(whole.diagonal()[1:, None])  # weak instruments make X long
             inverse, null = power(normal[:, 1:, 1:] / scale / scale.T, -1)
-            steps = (
-                np.concatenate([inverse @ (normal[:, 1:, :1] / scale) * length, null], 2) / scale
-            )
-            steps = np.pad(steps, [(0, 0), (hidden, 0), (0, 0)])
-            yield (
-                codes[start : start + step],
-                -steps[:, : scores.rank, 0],
-                steps[:, : scores.rank, 1:],
-            )
+            steps = np.concatenate([inverse @ (normal[:, 1:, :1] / scale) * -length, null], 2)
+            steps = np.pad(steps / scale, [(0, 0), (hidden, 0), (0, 0)])[:, : scores.rank]
+            yield codes[start : start + step], steps[..., 0], steps[..., 1:]
 
 
 def _least_share(explained: Floats, total: Floats) -> Floats:

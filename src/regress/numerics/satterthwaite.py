@@ -18,12 +18,11 @@ def matched_freedom(pieces: Iterable[tuple[Floats, Floats]], signs: Floats, few:
     """For each set of contrasts, the freedom of the Wishart matrix with the same total variance.
 
     A piece has P_gg as (set, cluster, q, q) and t as (set, cluster, q, p). The P_gg must sum to
-    the identity if q > 1. With `few` clusters, under pq, it is quicker to visit every pair.
+    the identity if q > 1. With `few` clusters it is quicker to visit every pair.
     """
     total, variance, pooled, held = np.zeros(()), np.zeros(()), None, []
     for own, links in pieces:
-        total = total + np.einsum("mgss->m", own)
-        variance = variance + _spread(own).sum(axis=1)
+        total, variance = total + np.einsum("mgss->m", own), variance + _spread(own)
         if few:
             held.append(links)
             continue
@@ -33,7 +32,7 @@ def matched_freedom(pieces: Iterable[tuple[Floats, Floats]], signs: Floats, few:
             square = (transposed(flat) @ flat).reshape(len(part), *part.shape[2:] * 2)
             if part.shape[1] > 1:
                 variance += _across(square, square, signs)
-                variance -= _spread((part * signs) @ transposed(part)).sum(axis=1)
+                variance -= _spread((part * signs) @ transposed(part))
             if pooled is not None:
                 variance += 2 * _across(square, pooled, signs)
                 square += pooled
@@ -46,20 +45,28 @@ def matched_freedom(pieces: Iterable[tuple[Floats, Floats]], signs: Floats, few:
 
 
 def _spread(blocks: Floats) -> Floats:
-    """tr(P²) + tr(P)²."""
-    return np.einsum("...st,...ts->...", blocks, blocks) + np.einsum("...ss->...", blocks) ** 2
+    """The sum of tr(P²) + tr(P)² in each set."""
+    if blocks.shape[-1] == 1:
+        return 2 * (transposed(blocks[..., 0]) @ blocks[..., 0])[:, 0, 0]
+    return np.einsum("mgst,mgts->m", blocks, blocks) + (blocks.trace(0, 2, 3) ** 2).sum(axis=1)
 
 
 def _across(first: Floats, second: Floats, signs: Floats) -> Floats:
-    """The sum of `_spread` over pairs from two sets of clusters, given each set's Σ t ⊗ t."""
+    """`_spread` over pairs from two sets of clusters, given each set's Σ t ⊗ t."""
     signed = first * (signs[:, None, None] * signs)
     return np.einsum("msatb,msatb->m", signed, second + second.swapaxes(1, 3))
 
 
 def _pairwise(links: Floats, signs: Floats) -> Floats:
+    """`_spread` over pairs of distinct clusters. A run meets earlier ones once, for both orders."""
     sets, clusters, q, width = links.shape
-    right, variance = transposed(links.reshape(sets, -1, width)), np.zeros(sets)
-    for g in range(1, clusters):
-        blocks = (links[:, g] * signs) @ right[:, :, : g * q]
-        variance += 2 * _spread(blocks.reshape(sets, q, g, q).swapaxes(1, 2)).sum(axis=1)
+    flat, variance = links.reshape(sets, clusters * q, width), np.zeros(sets)
+    right, step = transposed(flat * signs).copy(), 2**17 // (sets * clusters * q * q) + 1
+    for start in range(0, clusters, step):
+        end = min(start + step, clusters)
+        blocks = flat[:, start * q : end * q] @ right[..., : end * q]
+        blocks = blocks.reshape(sets, end - start, q, end, q).swapaxes(2, 3)
+        blocks[:, np.arange(end - start), np.arange(start, end)] = 0
+        blocks[:, :, :start] *= 2**0.5
+        variance += _spread(blocks.reshape(sets, -1, q, q))
     return variance
