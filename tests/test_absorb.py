@@ -85,7 +85,7 @@ def weighted_basis(name, decades):
 def assert_within(absorber, codes, columns, expected, weights=None):
     root = 1 if weights is None else np.sqrt(weights)
     error = np.linalg.norm((within(absorber, codes, columns, weights) - expected) * root, axis=1)
-    assert (error <= min(absorber.tolerance, 1e-10) * np.linalg.norm(columns * root, axis=1)).all()
+    assert (error <= 1e-10 * np.linalg.norm(columns * root, axis=1)).all()
 
 
 @pytest.fixture(params=["dense", "automatic", "factorised", "multigrid"])
@@ -96,6 +96,8 @@ def method(request, monkeypatch):
         monkeypatch.setattr(multigrid, "DENSE_LEVELS", 8)
     if request.param in ("factorised", "multigrid"):
         monkeypatch.setattr(schur, "_QUICK_STEPS", 0)
+    if request.param == "automatic":
+        monkeypatch.setattr(schur, "_THREADED_ENTRIES", 0)
     if request.param == "multigrid":
         monkeypatch.setattr(multigrid, "_FLOPS_PER_ENTRY", -1)
 
@@ -146,7 +148,7 @@ def test_estimable_combinations_are_those_in_the_row_space(name):
 def test_normalising_keeps_fitted_values(name):
     codes, sizes = encode(*DESIGNS[name])
     effects = [np.random.default_rng(5).standard_normal(size) for size in sizes]
-    normalised = Absorber(codes, sizes, None).normalise(effects)
+    normalised = Absorber(codes, sizes, None).normalise(effects, list(map(np.arange, sizes)))
     np.testing.assert_allclose(fitted(normalised, codes), fitted(effects, codes), atol=1e-13)
     assert all(effect[0] == 0 for effect in normalised[1:])
 
@@ -170,8 +172,12 @@ def test_rank_leaves_out_skipped_factors_and_those_coarser_than_them():
 
 def test_each_component_has_a_first_level_at_zero():
     codes, sizes = encode([0, 0, 1, 2, 2], [0, 2, 2, 1, 3])
-    first, second = Absorber(codes, sizes, None).normalise([np.zeros(3), np.array([1.0, 2, 4, 8])])
-    assert (first.tolist(), second.tolist()) == ([1, 1, 2], [0, 0, 3, 6])
+    effects, orders = (
+        [np.zeros(3), np.array([1.0, 2, 4, 8])],
+        [np.arange(3), np.array([3, 0, 1, 2])],
+    )
+    first, second = Absorber(codes, sizes, None).normalise(effects, orders)
+    assert (first.tolist(), second.tolist()) == ([1, 1, 8], [0, -6, 3, 0])
 
 
 def test_chain_of_a_thousand_firms():
@@ -210,15 +216,6 @@ def test_several_large_factors(table):
     rest = within(absorber, codes, columns)
     assert max(np.abs(np.bincount(code, row)).max() for code in codes for row in rest) < 1e-10
     assert absorber.leverage(codes).sum() == pytest.approx(absorber.rank(), rel=1e-12)
-
-
-def test_tolerance_grows_to_cover_an_extreme_case():
-    codes, sizes = encode(*chain(3000))
-    weights = 10 ** np.random.default_rng(8).uniform(0, 8, sizes[0])[codes[0]]
-    absorber = Absorber(codes, sizes, weights)
-    column = (np.arange(len(weights)) % 2 - 0.5) * (codes[0] < 2999)
-    rest = within(absorber, codes, column[None], weights)[0]
-    assert np.sqrt(weights @ rest**2 / (weights @ column**2)) < absorber.tolerance < 1e-5
 
 
 def test_cells_give_what_their_rows_give():

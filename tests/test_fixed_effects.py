@@ -148,6 +148,8 @@ def test_a_response_that_the_effects_absorb_is_a_perfect_fit():
     with warned("perfect"):
         fit = rg.ols("y ~ x | worker + year", PANEL.assign(y=PANEL.town / 7 + PANEL.year)).fit()
     close(fit.params, [0], atol=1e-9)
+    assert np.isnan(fit.rsquared_within)  # a share of nothing
+    mentions(fit.summary(), "perfect")
 
 
 @pytest.mark.parametrize("effects", ["state", "state + half"])
@@ -159,12 +161,52 @@ def test_a_cubic_in_calendar_years_stays_exact(effects):
     close([fit.params, fit.bse], [exact.params[1:4], exact.bse["HC3"][1:4]], 1e-9)
 
 
-@pytest.mark.parametrize("effects", ["worker", "worker + firm"])
-def test_little_variation_within_groups_is_still_variation(effects):
-    data = PANEL.assign(x=(PANEL.x * 1024).round() / 1024)
-    fit = rg.ols(f"y ~ I(x + 10000 * town + 1e9) | {effects}", data).fit()
-    expected = rg.ols(f"y ~ x | {effects}", data).fit()
-    close([fit.params, fit.bse], [expected.params, expected.bse], 1e-8)
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("effects", ["worker", "worker + firm + year"])
+@pytest.mark.parametrize("formula", ["y ~ far + d1", "far ~ y + d1", "y ~ I(far + d1) + d1"])
+def test_a_column_that_the_effects_nearly_span_loses_no_digits(formula, effects, weights):
+    near = CROWDED.assign(far=(CROWDED.x * 1024).round() / 1024, d1=CROWDED.d1.round())
+    spanned = sum(near[key] ** 2 % 17 for key in effects.split(" + "))
+    data = near.assign(far=near.far + 98765431 * spanned + 1e9)
+    fit, expected = (
+        rg.ols(f"{formula} | {effects}", own, weights=weights).fit("HC3") for own in (data, near)
+    )
+    close([fit.params, fit.bse], [expected.params, expected.bse], 1e-12)
+    close(fit.rsquared_within, expected.rsquared_within, 1e-12)
+    close(fit.resid, expected.resid, 0, 1e-12)
+
+
+@pytest.mark.parametrize("between", [0, 1, 30, 1e9])
+@pytest.mark.parametrize("effects", ["state", "state + year"])
+def test_long_groups_of_equal_values_keep_their_digits(effects, between):
+    """In a balanced panel, what the effects leave is known from means."""
+    state, year, _ = np.indices((4, 2, 25_000)).reshape(3, -1)
+    x = (state % 2 * year + (np.arange(len(year)) % 7 == 0)) * 1.0
+    y = (1024 * (x + np.random.default_rng(0).normal(size=len(x)))).round() / 1024
+    data = pd.DataFrame({"x": x, "y": y, "state": state, "year": year})
+    fit = rg.ols(f"y ~ x | {effects}", data.assign(x=x + between * state**2)).fit("HC0")
+    left = data[["x", "y"]]
+    for key in effects.split(" + "):
+        left = left - left.groupby(data[key]).transform("mean")
+    squares = (left.x**2).sum()
+    slope = (left.x * left.y).sum() / squares
+    resid = left.y - slope * left.x
+    close([fit.params, fit.bse], [[slope], [(left.x**2 * resid**2).sum() ** 0.5 / squares]], 1e-12)
+    close(fit.resid, resid, 0, 1e-11)
+
+
+def test_a_chain_whose_effects_far_exceed_their_column():
+    """The effects fit each of a mover's two cells, however unequal the weights."""
+    rng = np.random.default_rng(8)
+    worker, step, _ = np.indices((3000, 2, 2)).reshape(3, -1)
+    x, y = rng.normal(size=(2, len(worker)))
+    data = pd.DataFrame({"x": x + step, "y": y, "worker": worker, "firm": worker + step})
+    data = data.assign(w=10 ** rng.uniform(0, 8, 3000)[worker], step=step)
+    with warned("absorbed by the fixed effects"):
+        fit = rg.ols("y ~ x + step | worker + firm", data, weights="w").fit()
+    expected = rg.ols("y ~ x | worker:firm", data, weights="w").fit()
+    close(fit.params["x"], expected.params["x"], 1e-12)
+    assert data.w @ (fit.resid - expected.resid) ** 2 < 1e-18 * fit.ssr
 
 
 def test_the_effects_add_up_under_the_stated_normalisation():

@@ -82,8 +82,6 @@ def a_model(rng):
     resid, n = span.residual(y), weights.sum() if weight_type == "frequency" else used.sum()
     fitted, spread = (y - resid).astype(float), float(np.ptp(y[used]))
     noise = 1e-8 * max(spread, np.abs(resid[used]).max()) + 1e-14 * float(np.abs(y).max())
-    if effects:  # they are removed in float64, which costs digits of a column that they nearly span
-        noise += 1e-15 * spread / span.closest
     assert (fit.nobs, fit.df_resid) == (n, n - len(span.basis)), formula
     close(fit.resid, resid[used], 0, float(noise))
 

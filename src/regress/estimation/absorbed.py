@@ -10,7 +10,6 @@ from regress.data.labels import find, in_order
 from regress.errors import RegressError, suggest
 from regress.estimation.fit import Fit
 from regress.numerics import Floats, Ints
-from regress.numerics.absorb import Absorber
 from regress.tables import Table, Tabular
 
 
@@ -23,28 +22,23 @@ class FixedEffects(Tabular, Mapping[str, pd.Series]):
     @classmethod
     def of(cls, fit: Fit) -> "FixedEffects":
         scores, sample = fit.scores, fit.sample
-        if not sample.effects:
+        if not scores.absorber:
             raise RegressError("The model absorbs no effects. Name them as in 'y ~ x | firm'.")
-        levels = [sample.groups[effect].set_names(list(effect)) for effect in sample.effects]
+        levels = {effect: sample.groups[effect] for effect in sample.effects}
         # Sorted, so that which level is the first does not depend on the order of the rows.
         orders = [
             np.arange(len(own)) if effect in sample.census.declared else _order(own)
-            for effect, own in zip(sample.effects, levels, strict=True)
+            for effect, own in levels.items()
         ]
-        values: list[Floats] = [
-            (scores.residual @ table)[order]
-            for table, order in zip(scores.matrix.effects, orders, strict=True)
-        ]
+        values: list[Floats] = [scores.residual @ table for table in scores.matrix.effects]
         values[0] += fit.solution.coefficients[0]
-        cells = sample.cells(*sample.effects)
-        codes = [order.argsort()[own] for order, own in zip(orders, cells.codes, strict=True)]
-        values = Absorber(codes, cells.sizes, None).normalise(values)
-        return cls(
-            {
-                ":".join(own.names): pd.Series(effects, own[order], name="effect")
-                for effects, own, order in zip(values, levels, orders, strict=True)
-            }
-        )
+        values = scores.absorber.normalise(values, orders)
+        effects = {}
+        for (effect, own), value, order in zip(levels.items(), values, orders, strict=True):
+            index = own.take(order)
+            index.names = effect
+            effects[":".join(effect)] = pd.Series(value[order], index, name="effect", copy=False)
+        return cls(effects)
 
     @property
     def normalisation(self) -> str:
@@ -81,5 +75,7 @@ class FixedEffects(Tabular, Mapping[str, pd.Series]):
 
 
 def _order(levels: pd.Index) -> Ints:
+    if levels.dtype.kind in "iuf":
+        return levels.to_numpy().argsort(kind="stable")
     keys = [levels.get_level_values(i) for i in reversed(range(levels.nlevels))]
     return np.lexsort([find(in_order(key.unique()), key) for key in keys])

@@ -1,13 +1,14 @@
 """Refine the working basis until cross-products in it are safe, and learn each column's rank."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regress.design.matrix import Matrix
 from regress.design.sample import Sample
 from regress.errors import RegressError
+from regress.estimation.within import within
 from regress.numerics import Floats, Ints
 from regress.numerics.absorb import Absorber
 from regress.numerics.basis import Basis
@@ -36,7 +37,7 @@ class Conditioned:
 
 
 def is_small(sample: Sample) -> bool:
-    return sample.ledger.used * sample.design.width <= SMALL
+    return sample.ledger.used * sample.design.width <= SMALL and not sample.spec.formula.effects
 
 
 def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
@@ -46,9 +47,8 @@ def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
         cells = sample.cells(*sample.effects)
         absorber = Absorber(cells.codes, cells.sizes, cells.weights)
     shifted = Matrix.shifted(sample)
-    matrix, gram, lengths, before = _measure(shifted, absorber)
-    moments, within = (Moments.of(g, shifted.basis.shift) for g in (before, gram))
-    _check_range(moments, shifted)
+    matrix, gram, errors, before = _measure(shifted, absorber)
+    moments = left = _checked_moments(before, shifted)
     if not design.formula.intercept:  # a shift would change the model
         matrix, gram = Matrix(sample, Basis.shifted(np.zeros(design.width))), moments.uncentred
     coarse = [
@@ -56,9 +56,15 @@ def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
         for name, held in sample.spec.scope.columns.items()
         if held in sample.census.precision
     ]
+    if absorber:  # of a column that the effects span, only rounding error is left
+        left = Moments.of(gram, matrix.basis.shift)
+        varies = left.spreads > Rounding(moments, matrix.basis.matrix, coarse, errors).by_column()
+        left = replace(
+            left, centred=left.centred * np.outer(varies, varies), spreads=left.spreads * varies
+        )
     limit = 0.0 if is_small(sample) else GROWTH
     for _ in range(_MAX_PASSES):
-        rounding = Rounding(moments, matrix.basis.matrix, coarse, lengths)
+        rounding = Rounding(moments, matrix.basis.matrix, coarse, errors)
         sweeps = [sweep(gram, order, rounding, limit) for order in orders]
         unsafe = {j: mix for own in sweeps for j, mix in own.unsafe.items()}
         # A perfect fit is refined until its residual is no more than the data's own rounding.
@@ -67,8 +73,8 @@ def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
             if mix is not None and np.sqrt(gram[-1, -1]) > rounding.of(mix):
                 unsafe[design.response] = mix
         if not unsafe:
-            return Conditioned(matrix, gram, moments, within, rounding, absorber, sweeps)
-        matrix, gram, lengths, _ = _measure(Matrix(sample, matrix.basis.refine(unsafe)), absorber)
+            return Conditioned(matrix, gram, moments, left, rounding, absorber, sweeps)
+        matrix, gram, errors, _ = _measure(Matrix(sample, matrix.basis.refine(unsafe)), absorber)
         limit = limit or 64
     raise RegressError(
         "The regressors are too nearly collinear to tell which are dependent. "
@@ -79,17 +85,18 @@ def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
 def _measure(matrix: Matrix, absorber: Absorber | None) -> tuple[Matrix, Floats, Floats, Floats]:
     """With effects absorbed: the matrix, its Gram, and their error; and the Gram before."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if absorber is None:
-            gram = matrix.gram()
-            return matrix, gram, np.zeros(len(gram)), gram
-        matrix, before = matrix.absorb(absorber)
-        return matrix, matrix.gram(), absorber.tolerance * np.sqrt(before.diagonal()), before
+        if absorber:
+            return within(matrix, absorber, GROWTH)
+        gram = matrix.gram()
+        return matrix, gram, np.zeros(len(gram)), gram
 
 
-def _check_range(moments: Moments, matrix: Matrix) -> None:
-    sizes = moments.norms / np.sqrt(moments.weight)
-    for j in np.flatnonzero(~((sizes < _RANGE) & ((sizes > 1 / _RANGE) | (sizes == 0)))):
-        raise RegressError(
-            f"{matrix.sample.design.names[j]} is too large or too small to square safely: its size "
-            f"must lie between {1 / _RANGE:g} and {_RANGE:g}. Rescale it."
-        )
+def _checked_moments(gram: Floats, matrix: Matrix) -> Moments:
+    moments = Moments.of(gram, matrix.basis.shift)
+    for j, size in enumerate((moments.norms / moments.weight**0.5).tolist()):
+        if size and not 1 / _RANGE < size < _RANGE:
+            raise RegressError(
+                f"{matrix.sample.design.names[j]} is too large or too small to square safely: its "
+                f"size must lie between {1 / _RANGE:g} and {_RANGE:g}. Rescale it."
+            )
+    return moments

@@ -7,14 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from regress.errors import RegressError
-from regress.numerics import EPS, Bools, Floats, Ints
+from regress.numerics import Bools, Floats, Ints
 from regress.numerics.levels import components, finest, nested, singletons
 from regress.numerics.leverage import TOO_UNEQUAL, Leverage
 from regress.numerics.schur import Schur
 
 __all__ = ["Absorber", "nested", "singletons"]
-
-_TOLERANCE = 1e-10
 
 
 class Absorber:
@@ -27,37 +25,21 @@ class Absorber:
     def __init__(self, codes: Sequence[Ints], sizes: Sequence[int], weights: Floats | None) -> None:
         self._codes, self._sizes, self._weights = list(codes), list(sizes), weights
         self._kept = finest(codes, sizes)
-        self._totals = [np.bincount(codes[f], weights, sizes[f]) * 1.0 for f in self._kept]
         self._components: dict[tuple[int, int], Ints] = {}
-        self._schur = (
-            Schur([codes[f] for f in self._kept], self._totals, weights)
-            if len(self._kept) > 1
-            else None
-        )
-
-    @property
-    def tolerance(self) -> float:
-        """A bound on the error of a within-transformed column, relative to the column's norm.
-
-        Read it after `solve`, which raises it if the levels prove to be very weakly connected.
-        """
-        if self._schur is not None:
-            return max(_TOLERANCE, self._schur.rounding)
-        # Only a group's sum is inexact. Where rows are cells, its weight tells of its length.
-        terms = max(16, np.bincount(self._codes[self._kept[0]]).max(), self._totals[0].max())
-        return min(_TOLERANCE, float(terms * EPS))
+        codes, sizes = [codes[f] for f in self._kept], [sizes[f] for f in self._kept]
+        self._schur = Schur(codes, sizes, weights) if len(codes) > 1 else None
+        totals = self._schur.totals if self._schur else [np.bincount(codes[0], weights) * 1.0]
+        # Each level's weight, for the factors that are not coarser than another.
+        self.totals: dict[int, Floats] = dict(zip(self._kept, totals, strict=True))
 
     def solve(self, sums: Sequence[Floats]) -> list[Floats]:
         """Find the effects for k columns from their weighted group sums, each (k, levels)."""
-        effects: list[Floats] = [np.zeros(part.shape) for part in sums]
-        if self._schur is None:
-            effects[self._kept[0]] = sums[self._kept[0]] / self._totals[0]
-            return effects
-        columns = list(zip(*(sums[f] for f in self._kept), strict=True))
-        for column, solved in enumerate(self._schur.solve(columns)):
-            for f, effect in zip(self._kept, solved, strict=True):
-                effects[f][column] = effect
-        return effects
+        if self._schur and len(sums[0]):
+            solved = self._schur.solve([sums[f] for f in self._kept])
+        else:
+            solved = [sums[f] / total for f, total in self.totals.items()]
+        effects = dict(zip(self._kept, solved, strict=True))
+        return [effects[f] if f in effects else np.zeros(own.shape) for f, own in enumerate(sums)]
 
     def rank(self, skip: Collection[int] = ()) -> int:
         """Count the parameters: two factors exactly, and levels - 1 for each further one.
@@ -66,24 +48,27 @@ class Absorber:
         most components, which gives the count nearest the true rank in any order of listing.
         """
         factors = [f for f in self._kept if f not in skip]
-        pairs = combinations(factors, 2)
-        groups = max((len(np.unique(self._linked(g, f))) for f, g in pairs), default=1)
+        linked = (self._linked(g, f) for f, g in combinations(factors, 2))
+        groups = max((int(np.count_nonzero(np.bincount(own))) for own in linked), default=1)
         return sum(self._sizes[f] - 1 for f in factors) + 2 - groups
 
     def leverage(self, codes: Sequence[Ints]) -> Floats:
         """Compute d'(D'WD)⁺d for rows with these levels; times its weight, a row's leverage."""
         kept = [codes[f] for f in self._kept]
-        return self._leverage(kept) if self._leverage else 1 / self._totals[0][kept[0]]
+        return self._leverage(kept) if self._leverage else 1 / self.totals[self._kept[0]][kept[0]]
 
-    def normalise(self, effects: Sequence[Floats]) -> list[Floats]:
+    def normalise(self, effects: Sequence[Floats], orders: Sequence[Ints]) -> list[Floats]:
         """Move the level into the first factor, leaving the fitted values as they are.
 
-        Each further factor gets a zero at its first level in each connected component of the graph
-        that it forms with the first factor.
+        Each further factor gets a zero in each connected component of the graph that it forms with
+        the first factor, at the level that comes first in its order.
         """
         normalised = [effects[0].copy()]
         for f, effect in enumerate(effects[1:], start=1):
-            base = effect[self._linked(f, 0)]
+            linked, backwards = self._linked(f, 0), orders[f][::-1]
+            firsts = np.empty(len(effect))
+            firsts[linked[backwards]] = effect[backwards]
+            base = firsts[linked]
             carried = np.empty(self._sizes[0])
             carried[self._codes[0]] = base[self._codes[f]]
             normalised[0] += carried

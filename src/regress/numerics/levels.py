@@ -67,13 +67,18 @@ def components(code: Ints, size: int, via: Ints, via_size: int) -> Ints:
     """For each level of `code`, find the first level that it is linked to through `via`."""
     first: Ints = np.arange(size)
     anchor = np.empty(via_size, dtype=np.intp)
-    head = slice(4 * _GLANCE)
+    few, head = slice(12 * size + 256), slice(12 * size + 4 * _GLANCE)
     sample = slice(None, None, len(code) // (_GLANCE + 8 * size) | 1)
     # A few rows often join all the levels, and otherwise leave few that still link two groups.
-    for anchored, rows in ((head, head), (slice(None), sample), (slice(0), slice(None))):
+    for anchored, rows in (
+        (few, few),
+        (head, head),
+        (slice(None), sample),
+        (slice(0), slice(None)),
+    ):
         anchor[via[anchored]] = code[anchored]
         first = join(first, code[rows], anchor[via[rows]])
-        if not first.any():
+        if not first.any() or len(code[rows]) == len(code):
             break
     return first
 

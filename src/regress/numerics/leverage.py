@@ -27,24 +27,24 @@ class Leverage:
     """
 
     def __init__(self, schur: Schur) -> None:
-        if len(schur.totals) > MAX_LEVELS:
+        if len(schur.weights) > MAX_LEVELS:
             raise RegressError(
                 f"Exact leverage is limited to {MAX_LEVELS:,} absorbed levels outside the largest "
-                f"factor, and this model has {len(schur.totals):,}. Absorb fewer or coarser "
+                f"factor, and this model has {len(schur.weights):,}. Absorb fewer or coarser "
                 f"factors. {_WAY_OUT}"
             )
-        self._inverse, order = _generalised_inverse(schur.dense(), schur.totals)
-        self.rank = len(schur.eliminated) + np.count_nonzero(self._inverse.diagonal())
+        self._inverse, order = _generalised_inverse(schur.dense(), schur.weights)
+        self.rank = len(schur.totals[0]) + np.count_nonzero(self._inverse.diagonal())
         position = np.argsort(order)
-        self._positions = [position[span] for span in schur.spans]
-        parts = [sparse.csr_array(schur.shares(f)) for f in range(len(schur.spans))]
+        self._positions = [position[span] for span in schur.spans.values()]
+        parts = [sparse.csr_array(schur.shares(f)) for f in schur.spans]
         self._shares = shares = sparse.csr_array(sparse.hstack(parts))[:, order]
         # Where levels meet a good part of the others, one product beats gathering its terms.
         is_full = shares.shape[0] * shares.shape[1] <= 10 * shares.nnz
         self._product = shares.toarray() @ self._inverse if is_full else None
         level = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
         terms = shares.data * self._mixed(level, shares.indices)
-        self._base = 1 / schur.eliminated + np.bincount(level, terms)
+        self._base = 1 / schur.totals[0] + np.bincount(level, terms)
 
     def __call__(self, codes: Sequence[Ints]) -> Floats:
         """Evaluate at rows with these levels, the eliminated factor's first."""

@@ -1,6 +1,5 @@
 """Approximate inverses of a singular system in the levels of some factors."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,9 +7,8 @@ from scipy import sparse
 from scipy.linalg.blas import dtrsv
 
 from regress.numerics import Floats, Ints
+from regress.numerics.iteration import Operator, times
 from regress.numerics.levels import join
-
-Operator = Callable[[Floats], Floats]
 
 DENSE_LEVELS = 500
 # Adding this share of each level's weight makes the system definite without knowing its null
@@ -28,7 +26,7 @@ def cholesky(matrix: Floats, totals: Floats) -> Operator:
     """Factorise a small system."""
     # SciPy's LAPACK has its own threads, which stall for milliseconds behind NumPy's.
     upper = np.linalg.cholesky(matrix + np.diag(_SHIFT * totals)).T
-    return lambda residual: dtrsv(upper, dtrsv(upper, residual, trans=1))
+    return lambda residuals: np.array([dtrsv(upper, dtrsv(upper, r, trans=1)) for r in residuals])
 
 
 def multigrid(matrix: sparse.csr_array, totals: Floats, factor_of: Ints) -> Operator:
@@ -49,10 +47,10 @@ def multigrid(matrix: sparse.csr_array, totals: Floats, factor_of: Ints) -> Oper
     root = np.sqrt(totals)
     smooth = jacobi(0.6 * root * (abs(matrix) @ (1 / root)), totals)
 
-    def cycle(residual: Floats) -> Floats:
-        step = smooth(residual)
-        step += merge.T @ coarse(merge @ (residual - matrix @ step))
-        return step + smooth(residual - matrix @ step)
+    def cycle(residuals: Floats) -> Floats:
+        step = smooth(residuals)
+        step += times(merge.T, coarse(times(merge, residuals - times(matrix, step))))
+        return step + smooth(residuals - times(matrix, step))
 
     return cycle
 
@@ -79,7 +77,7 @@ def _sparse_factor(matrix: sparse.csr_array, totals: Floats, order: Ints) -> Ope
         shifted.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
     )
     position = np.argsort(order)
-    return lambda residual: factor.solve(residual[order])[position]
+    return lambda residuals: factor.solve(residuals.take(order, axis=1).T).T.take(position, axis=1)
 
 
 def _merge_neighbours(matrix: sparse.csr_array, factor_of: Ints) -> sparse.csr_array:
