@@ -68,6 +68,26 @@ def test_rows_and_notes_describe_the_models(df, fits):
 
 
 @pytest.mark.parametrize(
+    ("effect", "terms", "cell"),
+    [
+        ("g", "C(g, Sum)", "Yes"),
+        ("b", "b", "Yes"),
+        ("dummy", "dummy", "Yes"),
+        ("g:b", "C(b) * g", "Yes"),
+        ("g:b", "x | b:g", "Yes"),
+        ("year", "year", "No"),
+        ("year", "C(year > 2014)", "No"),
+        ("g", "x:g", "No"),
+    ],
+)
+def test_an_effect_counts_however_it_is_entered(df, effect, terms, cell):
+    df["dummy"] = df.firm % 2
+    fits = [rg.ols(f"y ~ z {rest}", df).fit() for rest in (f"| {effect}", f"+ {terms}")]
+    rows = rg.table(fits).to_frame().filter(like="fixed effects", axis=0)
+    assert rows.to_numpy().tolist() == [["Yes", cell]]
+
+
+@pytest.mark.parametrize(
     ("stars", "levels"), [(True, (0.1, 0.05, 0.01)), ([1e-4, 0.5], (0.5, 1e-4)), (False, ())]
 )
 def test_stars(fits, stars, levels):

@@ -28,7 +28,7 @@ def fit(df):
 
 
 def points(ax):
-    return np.asarray(ax.collections[0].get_offsets()).T
+    return np.array(ax.lines[0].get_data())
 
 
 def texts(artists):
@@ -52,16 +52,22 @@ def test_weights(df):
     df["n"] = df.firm % 3 + 1
     counted = rg.ols("y ~ x", df, weights="n", weight_type="frequency").fit()
     repeated = rg.ols("y ~ x", df.loc[df.index.repeat(df.n)]).fit()
-    close(points(rg.plots.qq(counted)), points(rg.plots.qq(repeated)), atol=1e-12)
+    close(points(counted.plot.qq()), points(repeated.plot.qq()), atol=1e-12)
     weighted = rg.ols("y ~ x", df, weights="w").fit()
-    close(points(rg.plots.residuals(weighted))[1], weighted.resid * df.w**0.5)
+    close(points(weighted.plot.residuals())[1], weighted.resid * df.w**0.5)
 
 
 @pytest.mark.parametrize("others", ["z + g", "z | firm"])
 def test_added_variable(df, others):
-    ax = rg.plots.added_variable(rg.ols(f"y ~ x + {others}", df, weights="w").fit(), "x")
+    ax = rg.ols(f"y ~ x + {others}", df, weights="w").fit().plot.added_variable("x")
     net = [rg.ols(f"{name} ~ {others}", df, weights="w").fit().resid for name in "xy"]
     close(points(ax), net)
+
+
+def test_residuals_are_standardised_under_several_absorbed_effects(df):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    theirs = smf.ols("y ~ x + C(firm) + g", df).fit().get_influence().resid_studentized_internal
+    close(points(rg.ols("y ~ x | firm + g", df).fit().plot.qq())[1], np.sort(theirs))
 
 
 def test_instrumented_fits(df):
@@ -85,14 +91,14 @@ def test_coefficients_across_models(df, fit):
 
 
 def test_effects_and_predictions(df, fit):
-    ax = rg.plots.effects(fit, "x")
+    ax = fit.plot.effects("x")
     x, slope = ax.lines[0].get_data()
     close(x[[0, -1]], [df.x.min(), df.x.max()])
     close(slope, fit.params["x"] + 2 * fit.params["I(x**2)"] * x)
     band = ax.collections[0].get_paths()[0].vertices
     limits = fit.t_test(f"x + {float(2 * x[0])} * I(x**2)").conf_int()[0]
     close(np.unique(band[band[:, 0] == x[0], 1]), limits)
-    ax = rg.plots.predictions(fit, "x", at={"g": ["a", "c"]})
+    ax = fit.plot.predictions("x", at={"g": ["a", "c"]})
     assert texts(ax.get_legend().get_texts()) == ["g = a", "g = c"]
     close(ax.lines[1].get_ydata()[3], fit.predict(df.assign(x=x[3], g="c")).mean())
     effects = fit.marginal_effects()
@@ -101,21 +107,21 @@ def test_effects_and_predictions(df, fit):
 
 def test_ridge_path(fit):
     ridge = fit.ridge(5)
-    lines = rg.plots.ridge_path(ridge).lines
+    lines = ridge.plot().lines
     close([line.get_ydata() for line in lines[:5]], ridge.path(standardised=True).T)
     assert lines[5].get_xdata()[0] == 5
 
 
 def test_missingness(df):
-    ax = rg.plots.missingness(blank(blank(df, "x", [1, 2, 3]), "g", [3]))
+    ax = rg.data_problems.missingness(blank(blank(df, "x", [1, 2, 3]), "g", [3])).plot()
     assert texts(ax.get_xticklabels()) == ["x (3)", "g (1)"]
     assert [text.split()[0] for text in texts(ax.get_yticklabels())] == ["57", "2", "1"]
     close(ax.collections[0].get_array(), [[0, 0], [1, 0], [1, 1]])
-    assert rg.plots.missingness(df).get_title("left") == "Nothing is missing"
+    assert rg.data_problems.missingness(df).plot().get_title() == "Nothing is missing"
 
 
 def test_simulation(fit):
-    ax = rg.plots.simulation(fit.simulate(reps=200, seed=0), "I(x**2)")
+    ax = fit.simulate(reps=200, seed=0).plot("I(x**2)")
     x, density = ax.lines[0].get_data()
     error = fit.with_cov("nonrobust").bse["I(x**2)"]
     close(density, stats.norm.pdf(x, fit.params["I(x**2)"], error))
@@ -128,10 +134,10 @@ def test_many_rows_are_shaded_and_none_is_lost():
     data.loc[7, "y"] = 60
     fit = rg.ols("y ~ x + z", data).fit()
     residuals, qq, _, leverage = fit.plot().axes
-    mesh, dots = residuals.collections
-    assert mesh.get_array().sum() + len(dots.get_offsets()) == 40_000
-    assert len(dots.get_offsets()) < 5000 > points(qq).shape[1]
-    assert dots.get_offsets()[:, 1].max() == fit.resid.max()
+    mesh, dots = residuals.collections[0], points(residuals).T
+    assert mesh.get_array().sum() + len(dots) == 40_000
+    assert len(dots) < 5000 > points(qq).shape[1]
+    assert dots[:, 1].max() == fit.resid.max()
     assert "7" in texts(leverage.texts)
 
 
@@ -148,12 +154,11 @@ def test_awkward_fits_still_draw(df):
 def test_refusals_open_no_figure(df, fit):
     for words, draw in {
         "qq": lambda: fit.plot("pie"),
-        "'z'": lambda: rg.plots.added_variable(fit, "zz"),
-        "rg.ols": lambda: rg.plots.qq(df),
+        "'z'": lambda: fit.plot.added_variable("zz"),
         "'x'": lambda: fit.simulate(reps=5).plot("xx"),
-        "Axes": lambda: rg.plots.qq(fit, ax=3),
-        "4 axes": lambda: fit.plot(ax=[]),
-        "curves": lambda: rg.plots.predictions(fit, "x", by="firm"),
+        "Axes": lambda: fit.plot.qq(ax=3),
+        "hold 4": lambda: fit.plot(ax=[]),
+        "curves": lambda: fit.plot.predictions("x", by="firm"),
     }.items():
         with refused(words):
             draw()

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from regress.comparison.columns import STATISTICS, columns_of
+from regress.comparison.about import descriptions, footnotes, gather
+from regress.comparison.columns import STATISTICS, columns_of, one_each
 from regress.errors import RegressError, choose
 from regress.estimation import anova
-from regress.reporting import side_by_side
-from regress.reporting.side_by_side import BENEATH, Catalogue, Selection, Style, one_each
+from regress.reporting.side_by_side import BENEATH, Catalogue, Selection, Style, relabel
 from regress.results import Results
 from regress.tables import Cell, Table
 
@@ -68,13 +68,12 @@ def table(
     below = None if below is None else choose("below", below, BENEATH)
     style = Style(below, _levels(stars), digits, alpha)
 
-    catalogue = Catalogue(columns)
-    names = catalogue.choose(keep, drop, order)
-    shown, records = style.rows(columns, names, side_by_side.relabel(names, labels))
-    about = side_by_side.descriptions(columns, labels)
+    names = Catalogue(columns).choose(keep, drop, order)
+    shown, records = style.rows(columns, names, relabel(names, labels))
+    about = descriptions(columns, labels)
     for name, values in (rows or {}).items():
         about.append([str(name), *one_each(f"The row {name!r}", values, len(columns))])
-    measures = side_by_side.gather(
+    measures = gather(
         [column.statistics for column in columns], {key: STATISTICS[key] for key in stats}
     )
     notes = [notes] if isinstance(notes, str) else notes
@@ -82,8 +81,8 @@ def table(
         ["", *(f"({number})" for number in range(1, len(columns) + 1))],
         [shown, about, measures],
         title,
-        notes=[*style.legend, *side_by_side.footnotes(columns), *notes],
-        subtitles=["", *(given or side_by_side.relabel([c.response for c in columns], labels))],
+        notes=[*style.legend, *footnotes(columns), *notes],
+        subtitles=["", *(given or relabel([c.response for c in columns], labels))],
         records=[*records, *about, *measures],
         label=label,
         centred=True,

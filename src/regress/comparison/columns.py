@@ -11,10 +11,10 @@ from regress.covariance.variance import Variance
 from regress.data_problems.imputation import Imputed
 from regress.design.sample import Sample
 from regress.effects.margins import Margins
-from regress.errors import RegressError
+from regress.errors import RegressError, count
 from regress.inference.estimates import Estimates
 from regress.reporting.notes import about_covariance, about_fit
-from regress.reporting.side_by_side import Column, one_each
+from regress.reporting.side_by_side import Column
 from regress.results import Results
 from regress.results.ridge import RidgeResults
 from regress.tables import Cell, Number
@@ -47,6 +47,16 @@ def columns_of(
         raise RegressError("There are no models to show. Pass one or more fits.")
     given = [] if titles is None else one_each("titles", titles, len(models))
     return [_column(model, stats) for model in models], [str(title) for title in given]
+
+
+def one_each(option: str, values: Any, size: int) -> list[Any]:
+    values = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    if len(values) != size:
+        raise RegressError(
+            f"{option} needs one entry for each model: {count(size, 'model')}, but "
+            f"{len(values)} given. Use '' for a blank."
+        )
+    return values
 
 
 def _column(model: Any, stats: Sequence[str]) -> Column:
@@ -102,7 +112,7 @@ def _described(estimates: Estimates, sample: Sample | None, notes: list[str]) ->
     if not label.startswith(("classical", "HC")):  # the others have options to report
         notes = [f"Covariance: {label}.", *notes]
     column = Column.of(estimates, sample.design if sample else None)
-    return replace(column, facts=facts, notes=notes)
+    return replace(column, sample=sample, facts=facts, notes=notes)
 
 
 def _statistic(model: Any, key: str) -> Cell | None:

@@ -18,33 +18,40 @@ GREY = "0.5"  # shows on a light or a dark ground
 
 
 def axes(ax: Axes | None, rows: float = 0) -> Axes:
-    """The user's axes, or new ones that are tall enough for so many `rows` of text."""
-    if ax is None:
-        pyplot = require("matplotlib.pyplot", "plot")
-        width, height = pyplot.rcParams["figure.figsize"]
-        height = min(max(1.4 + 0.24 * rows, 2.4), 30) if rows else height
-        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-        assert ax is not None
-        ax.spines[["top", "right"]].set_visible(False)
-    elif not hasattr(ax, "plot"):
-        raise RegressError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
-    return ax
+    """The user's axes, or new ones that make room for long labels and so many `rows` of them."""
+    if ax is not None:
+        return panels(ax, 1)[0]
+    pyplot = require("matplotlib.pyplot", "plot")
+    width, height = pyplot.rcParams["figure.figsize"]
+    height = min(max(1.4 + 0.24 * rows, 2.4), 30) if rows else height
+    own: Axes = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    own.spines[["top", "right"]].set_visible(False)
+    return own
 
 
 def panels(ax: Any, count: int) -> list[Axes]:
-    """The user's array of axes, or a new grid."""
+    """The user's axes, or a new grid of them with numbers along both sides.
+
+    Their margins are known beforehand, and a layout engine would double the time to draw.
+    """
     if ax is not None:
-        given = list(getattr(ax, "flat", ax if isinstance(ax, Iterable) else [ax]))
-        if len(given) < count:
-            raise RegressError(f"This plot has {count} panels, so ax must hold {count} axes.")
-        return [axes(own) for own in given[:count]]
+        given = list(getattr(ax, "flat", ax if isinstance(ax, list | tuple) else [ax]))
+        if len(given) < count or not all(hasattr(own, "plot") for own in given):
+            raise RegressError(f"For this plot, ax must be or hold {count} of matplotlib's Axes.")
+        return given[:count]
+    pyplot = require("matplotlib.pyplot", "plot")
     columns = count if count < 4 else 2 if count == 4 else 3
-    rows = -(-count // columns)
-    size = None if count == 1 else (4.4 * columns, 3.5 * rows)
-    figure = require("matplotlib.pyplot", "plot").figure(figsize=size, layout="constrained")
+    rows, em = -(-count // columns), pyplot.rcParams["font.size"] / 72
+    width, height = pyplot.rcParams["figure.figsize"] if count == 1 else (34 * em, 26 * em)
+    left, right, bottom, top = 7 * em / width, 2 * em / width, 4.5 * em / height, 3 * em / height
+    figure = pyplot.figure(figsize=(width * columns, height * rows))
+    edges = left / columns, bottom / rows, 1 - right / columns, 1 - top / rows
+    figure.subplots_adjust(*edges, *(gap / (1 - gap) for gap in (left + right, bottom + top)))
     grid = [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
     for own in grid:
         own.spines[["top", "right"]].set_visible(False)
+        own.locator_params(nbins=5)
+        own.ticklabel_format(scilimits=(-3, 5))  # so that no tick is long
     return grid
 
 
@@ -54,8 +61,9 @@ def plain(text: object) -> str:
 
 
 def describe(ax: Axes, title: str = "", x: str = "", y: str = "") -> Axes:
-    ax.set_title(plain(title), loc="left", fontsize="medium")
-    ax.set(xlabel=plain(x), ylabel=plain(y))
+    ax.set_title(plain(title), fontsize="medium")
+    ax.set_xlabel(plain(x))
+    ax.set_ylabel(plain(y))
     return ax
 
 

@@ -17,14 +17,14 @@ _SPARSE = 2  # rows in a cell that are still drawn one by one
 def cloud(ax: Axes, x: Floats, y: Floats, repeats: Floats | None = None) -> None:
     """Points or, where they crowd, their density. No row is sampled away, so outliers show."""
     x, y, repeats = _finite(x, y, repeats)
-    ax.ticklabel_format(scilimits=(-3, 5))  # long ticks run into each other
     if len(x) <= MAX_POINTS:
-        size, opacity = (16, 0.6) if len(x) < 1000 else (7, 0.35)
-        ax.scatter(x, y, size, color="C0", alpha=opacity, linewidths=0)
+        _dots(ax, x, y, *((4, 0.6) if len(x) < 1000 else (2.6, 0.35)))
         return
     (across, x_edges), (up, y_edges) = _bin(x, _BINS), _bin(y, _BINS)
     cells = up * _BINS + across
     counts = np.bincount(cells, repeats, _BINS**2)
+    alone = counts[cells] <= _SPARSE
+    _dots(ax, x[alone], y[alone], 2, 0.45)
     colors = require("matplotlib.colors", "plot")
     shades = colors.LinearSegmentedColormap.from_list(
         "", [colors.to_rgba("C0", a) for a in (0.25, 1)]
@@ -34,8 +34,6 @@ def cloud(ax: Axes, x: Floats, y: Floats, repeats: Floats | None = None) -> None
     mesh = ax.pcolormesh(x_edges, y_edges, crowded, cmap=shades, norm=norm, rasterized=True)
     mesh.sticky_edges.x.clear()
     mesh.sticky_edges.y.clear()
-    alone = counts[cells] <= _SPARSE
-    ax.scatter(x[alone], y[alone], 4, color="C0", alpha=0.45, linewidths=0, rasterized=True)
 
 
 def trend(ax: Axes, x: Floats, y: Floats, weights: Floats | None = None) -> None:
@@ -66,15 +64,16 @@ def quantiles(ax: Axes, values: Floats, repeats: Floats | None = None) -> None:
     else:
         order = np.argsort(values)
         observed = values[order[np.searchsorted(np.cumsum(repeats[order]), ranks, "right")]]
-    ax.scatter(special.ndtri((ranks + 0.625) / (n + 0.25)), observed, 12, "C0", linewidths=0)
+    _dots(ax, special.ndtri((ranks + 0.625) / (n + 0.25)), observed, 3.5, 1)
     ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8, linestyle="--")
 
 
 def mark(ax: Axes, x: Floats, y: Floats, labels: Sequence[object]) -> None:
     """Ring and name some rows, with each name moved clear of those already placed."""
-    ax.scatter(x, y, 34, facecolors="none", edgecolors="C3", linewidths=1, zorder=3)
+    ax.plot(x, y, "o", markersize=6, markerfacecolor="none", markeredgecolor="C3")
     ax.autoscale_view()
     places = ax.transLimits.transform(np.column_stack([x, y]))
+    leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0}
     taken: list[tuple[float, float]] = []
     for i in np.argsort(-np.abs(places[:, 1] - 0.5)):
         across, up = places[i]
@@ -91,8 +90,12 @@ def mark(ax: Axes, x: Floats, y: Floats, labels: Sequence[object]) -> None:
             ha="left" if side > 0 else "right",
             va="center",
             fontsize="x-small",
-            arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0},
+            arrowprops=leader if up != places[i, 1] else None,
         )
+
+
+def _dots(ax: Axes, x: Floats, y: Floats, size: float, opacity: float) -> None:
+    ax.plot(x, y, "o", color="C0", markersize=size, markeredgewidth=0, alpha=opacity)
 
 
 def _finite(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats | None]:

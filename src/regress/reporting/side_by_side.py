@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from regress.design.design import Design
-from regress.errors import RegressError, count, suggest
+from regress.design.sample import Sample
+from regress.errors import RegressError, suggest
 from regress.inference.estimates import Estimates
 from regress.inference.names import squeeze
 from regress.tables import Cell, Number
@@ -32,7 +33,7 @@ class Column:
     terms: Mapping[str, Sequence[str]]
     response: str = ""
     method: str = ""
-    effects: Sequence[str] = ()
+    sample: Sample | None = None
     facts: Mapping[str, Cell] = field(default_factory=dict)
     statistics: Mapping[str, Cell] = field(default_factory=dict)
     notes: Sequence[str] = ()
@@ -46,8 +47,7 @@ class Column:
         terms = {t.label: [design.names[j] for j in own] for t, own in design.terms.items()}
         if design.formula.effects:
             terms.pop("Intercept", None)
-        effects = [effect.label for effect in design.formula.effects]
-        return cls(estimates, terms, design.formula.response.label, effects=effects)
+        return cls(estimates, terms, design.formula.response.label)
 
 
 class Catalogue:
@@ -151,54 +151,3 @@ def relabel(names: Sequence[str], labels: Mapping[str, str] | None) -> list[str]
     labels = labels or {}
     loose = {squeeze(name): label for name, label in labels.items()}
     return [str(labels.get(name, loose.get(squeeze(name), name))) for name in names]
-
-
-def descriptions(columns: Sequence[Column], labels: Mapping[str, str] | None) -> list[list[Cell]]:
-    """A row for each absorbed effect, and for each fact that any column has."""
-    effects = list(dict.fromkeys(effect for column in columns for effect in column.effects))
-    rows: list[list[Cell]] = [
-        [f"{name} fixed effects", *(_absorbs(column, effect) for column in columns)]
-        for effect, name in zip(effects, relabel(effects, labels), strict=True)
-    ]
-    if {column.method for column in columns} - {"OLS", ""}:
-        rows.insert(0, ["Estimator", *(column.method for column in columns)])
-    facts = [column.facts for column in columns]
-    return rows + gather(facts, {label: label for own in facts for label in own})
-
-
-def gather(cells: Sequence[Mapping[str, Cell]], labels: Mapping[str, str]) -> list[list[Cell]]:
-    return [
-        [label, *(own.get(key, "") for own in cells)]
-        for key, label in labels.items()
-        if any(key in own for own in cells)
-    ]
-
-
-def one_each(option: str, values: Any, size: int) -> list[Any]:
-    values = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-    if len(values) != size:
-        raise RegressError(
-            f"{option} needs one entry for each model: {count(size, 'model')}, but "
-            f"{len(values)} given. Use '' for a blank."
-        )
-    return values
-
-
-def footnotes(columns: Sequence[Column]) -> list[str]:
-    """Each note once, after the numbers of its columns unless it holds for all."""
-    owners: dict[str, list[str]] = {}
-    for number, column in enumerate(columns, 1):
-        for note in column.notes:
-            owners.setdefault(note, []).append(f"({number})")
-    return [
-        note if len(own) == len(columns) else f"{', '.join(own)} {note}"
-        for note, own in owners.items()
-    ]
-
-
-def _absorbs(column: Column, effect: str) -> str:
-    if effect in column.effects or f"C({effect})" in column.terms:
-        return "Yes"
-    if len(column.terms.get(effect, ())) > 1:  # a text column, entered as dummies
-        return "Yes"
-    return "No" if column.method else ""
