@@ -65,7 +65,9 @@ def test_agrees_with_lmtest_on_shuffled_rows(case):
     resid = sm.OLS.from_formula(case["formula"], data.sort_values("t")).fit().resid
     close(numbers(check.ljung_box(fit))[:2], acorr_ljungbox(resid).iloc[-1], 1e-8)
     test = check.jarque_bera(fit)
-    close([test.statistic, test.pvalue, test.skewness, test.kurtosis], jarque_bera(resid), 1e-8)
+    *expected, skewness, kurtosis = jarque_bera(resid)
+    close(numbers(test)[:2], expected, 1e-8)
+    mentions(test, f"Skewness {skewness:.2f} and kurtosis {kurtosis:.2f}")
 
 
 def test_calendar_years_and_offsets_change_nothing():
@@ -141,7 +143,12 @@ def test_absorbed_effects_are_dummies(weights, periods):
     df, options = panel(periods=periods), {"weights": weights, "time": "t", "unit": "firm"}
     absorbed = rg.ols("y ~ x + z | firm + g", df, **options).fit()
     dummies = rg.ols("y ~ x + z + C(firm) + g", df, **options).fit()
-    agree(absorbed, dummies, [check.reset, check.jarque_bera, check.wooldridge, *SERIAL])
+    agree(
+        absorbed, dummies, [check.reset, check.jarque_bera, check.wooldridge, check.durbin_watson]
+    )
+    for test in (check.breusch_godfrey, check.ljung_box):
+        close(test(absorbed).statistic, test(dummies).statistic)
+        assert np.isnan([test(absorbed).pvalue, test(dummies).pvalue]).all()
     close(numbers(check.white(absorbed)), numbers(check.white(dummies, "x + z")))
     broken = rg.ols("y ~ (x + z) * b + C(firm) + g", df, **options).fit()
     close(numbers(check.chow(absorbed, "b"))[:3], broken.compare_f_test(dummies))

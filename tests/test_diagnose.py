@@ -83,7 +83,7 @@ def test_unit_effects_are_not_taken_for_autocorrelation(data, effects):
     def fit(formula):
         return rg.ols(f"{formula} {effects}", data, time="year", unit="firm").fit()
 
-    assert assumptions.breusch_godfrey(fit("y ~ x")).pvalue < 0.01
+    assert assumptions.breusch_godfrey(fit("y ~ x")).statistic > 10
     assert fit("y ~ x").diagnose()["no autocorrelation"].status == "none found"
     assert fit("ar ~ x").diagnose()["no autocorrelation"].status == "problem"
     assert "exogeneity" in fit("y ~ lag(y)").diagnose().problems

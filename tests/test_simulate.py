@@ -164,3 +164,4 @@ def test_refuses_what_fixed_regressors_and_weights_would_flatter(df):
         rg.ols("y ~ lag(y)", df, time=np.arange(60)).fit().simulate()
     with refused("FGLS is not"):
         rg.ols("y ~ x", df).fit().fgls().simulate()
+    mentions(rg.iv("y ~ [x ~ z]", df).fit().simulate(reps=2), "unrelated to the endogenous")

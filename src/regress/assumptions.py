@@ -8,7 +8,6 @@ from typing import Any
 
 from regress.design.scope import caller
 from regress.diagnostics import distribution, specification
-from regress.diagnostics.distribution import Normality
 from regress.diagnostics.serial import Residuals
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
@@ -85,8 +84,8 @@ def wooldridge(fit: Results) -> Test:
     return Residuals(_fitted(fit)).wooldridge()
 
 
-def jarque_bera(fit: Results) -> Normality:
-    """The Jarque-Bera test of normality, with the residuals' `skewness` and `kurtosis`."""
+def jarque_bera(fit: Results) -> Test:
+    """The Jarque-Bera test of normality, from the residuals' skewness and kurtosis."""
     return distribution.jarque_bera(_fitted(fit))
 
 

@@ -1,7 +1,6 @@
 """Have the errors one variance, and are they normal? Breusch-Pagan, White and Jarque-Bera."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,6 @@ from regress.estimation.fit import Fit
 from regress.estimation.skedastic import Skedastic, need_residuals, pearson
 from regress.inference.tests import Test
 from regress.numerics import Floats
-
-
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Normality(Test):
-    """A test of normality, with the moments behind it: 0 and 3 for a normal distribution."""
-
-    skewness: float
-    kurtosis: float
 
 
 def variance_test(
@@ -61,7 +52,7 @@ def variance_test(
     return Test.chi2(title, null, n * gain.share if varies else 0, gain.df)
 
 
-def jarque_bera(fit: Fit) -> Normality:
+def jarque_bera(fit: Fit) -> Test:
     """Jarque and Bera (1980)."""
     need_residuals(fit, "the Jarque-Bera test")
     n, repeats = fit.scores.nobs, fit.sample.repeats_rows
@@ -78,12 +69,7 @@ def jarque_bera(fit: Fit) -> Normality:
     residuals = fit.sample.parts.map(read)
     mean = residuals.reduce(lambda part: (part[0] * part[1]).sum()) / n
     _, second, third, fourth = residuals.reduce(lambda part: moments(part, mean))
-    skewness, kurtosis = float(third / second**1.5), float(fourth / second**2)
-    test = Test.chi2(
-        "Jarque-Bera test",
-        "the errors are normal",
-        n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4),
-        2,
-        f"Skewness {skewness:.2f} and kurtosis {kurtosis:.2f}; a normal has 0 and 3.",
-    )
-    return Normality(**vars(test), skewness=skewness, kurtosis=kurtosis)
+    skewness, kurtosis = third / second**1.5, fourth / second**2
+    statistic = n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
+    note = f"Skewness {skewness:.2f} and kurtosis {kurtosis:.2f}; a normal has 0 and 3."
+    return Test.chi2("Jarque-Bera test", "the errors are normal", statistic, 2, note)

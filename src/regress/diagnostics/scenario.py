@@ -96,7 +96,8 @@ class Scenario:
             return "from a function"
         option = KINDS[self.errors]
         shape = f", {option} = {getattr(self, option):g}" if option else ""
-        return f"{self.errors}, sigma = {self.sigma:.4g}{shape}"
+        apart = ", unrelated to the endogenous regressors" * bool(self.fit.scores.stages)
+        return f"{self.errors}, sigma = {self.sigma:.4g}{shape}{apart}"
 
     def draw(self, rng: np.random.Generator, draws: int) -> tuple[Designs, Floats]:
         """The designs and the errors of some samples."""

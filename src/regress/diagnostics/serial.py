@@ -1,5 +1,7 @@
 """Are the errors correlated over time? Lags follow the calendar, and never cross units."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg, special
 
@@ -16,8 +18,8 @@ from regress.numerics.blocks import Block, spans
 EXACT_BELOW = 100  # rows, as in R's lmtest
 _MAX_DUMMY_CELLS = 5_000_000
 _DEMEANED = (
-    "Unit effects make a short panel's residuals negatively correlated even if its errors are "
-    "not. Use the wooldridge test."
+    "There is no p-value: unit effects make a short panel's residuals negatively correlated even "
+    "if its errors are not. Use the wooldridge test."
 )
 _DYNAMIC = "A lagged response distorts this test. Use breusch_godfrey."
 
@@ -90,7 +92,7 @@ class Residuals:
             return line.take(places[span] - back) / precisions(self.fit.sample, rows, span)
 
         gain = added(self.fit, lagged, "the Breusch-Godfrey test")
-        return Test.chi2("Breusch-Godfrey test", _null(lags), n * gain.share, gain.df, *self._notes)
+        return self._chi2("Breusch-Godfrey test", lags, n * gain.share, gain.df)
 
     def ljung_box(self, lags: int | None) -> Test:
         """Ljung and Box (1978), with each lag's own number of pairs (Stoffer and Toloi 1992)."""
@@ -105,8 +107,8 @@ class Residuals:
         products, pairs = (np.correlate(line, line[reach:]) for line in lines)
         seen = np.flatnonzero(pairs[:-1])
         statistic = n * (n + 2) * ((products[seen] / products[-1]) ** 2 / pairs[seen]).sum()
-        notes = (*self._notes, *[_DYNAMIC] * is_dynamic(self.fit))
-        return Test.chi2("Ljung-Box test", _null(lags), statistic, len(seen), *notes)
+        notes = [_DYNAMIC] * is_dynamic(self.fit)
+        return self._chi2("Ljung-Box test", lags, statistic, len(seen), *notes)
 
     def wooldridge(self) -> Test:
         """Wooldridge (2010, section 10.6.3): uncorrelated errors have differences correlated -1/2.
@@ -128,9 +130,11 @@ class Residuals:
         statistic = float((slope + 0.5) ** 2 / variance)
         return Test.f("Wooldridge test", _null(1), statistic, 1, df, self.ordering.label, note)
 
-    @property
-    def _notes(self) -> tuple[str, ...]:
-        return (self.ordering.label, *[_DEMEANED] * self.are_demeaned)
+    def _chi2(self, title: str, lags: int, statistic: float, df: int, *notes: str) -> Test:
+        test = Test.chi2(title, _null(lags), statistic, df, self.ordering.label, *notes)
+        if self.are_demeaned:
+            return replace(test, pvalue=np.nan, notes=(*test.notes, _DEMEANED))
+        return test
 
     def _places(self, lags: int) -> tuple[int, Ints]:
         """The longest lag that can occur, and places on one line with other units beyond it."""
