@@ -53,6 +53,9 @@ class Grouped:
         order = np.argsort(self.codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
         starts, groups = np.cumsum(sizes) - sizes, np.flatnonzero(sizes >= least)
         classes = (4 * np.log2(sizes[groups])).astype(int)
+        # On so few rows, padding them all alike costs less than another stack would.
+        if len(groups) * sizes.max(initial=0) ** 2 < _ENTRIES // 16:
+            classes[:] = 0
         for size_class in np.unique(classes):
             alike = groups[classes == size_class]
             depth = np.arange(sizes[alike].max())
@@ -82,14 +85,3 @@ def _triangles(stack: Floats) -> Floats:
 
 def transposed(stack: Floats) -> Floats:
     return stack.swapaxes(-1, -2)
-
-
-def power(stack: Floats, exponent: float) -> tuple[Floats, Floats]:
-    """A negative power of symmetric matrices whose natural size is 1, taking 0 to 0.
-
-    Also the eigenvectors of those zeros, as columns among columns of zeros.
-    """
-    values, vectors = np.linalg.eigh(stack)
-    null = (values < 1e-10 * np.maximum(values[..., -1:], 1))[..., None, :]
-    powers = np.where(null, np.inf, values[..., None, :]) ** exponent
-    return (vectors * powers) @ transposed(vectors), vectors * null
