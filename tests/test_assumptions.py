@@ -168,6 +168,16 @@ def test_omitted_columns_and_dropped_rows_do_not_count(df):
     mentions(rank, "Omitted", "I(2 * x)")
 
 
+@pytest.mark.parametrize("kind", ["analytic", "sampling"])
+@pytest.mark.parametrize("effects", ["", " | firm + g"])
+def test_partitions_and_the_scale_of_weights_change_nothing(df, effects, kind):
+    dd = pytest.importorskip("dask.dataframe")
+    df = df.sort_values("firm", ignore_index=True)  # so that the subset empties a partition
+    split = dd.from_pandas(df.assign(w=df.w * 1e14), npartitions=4)
+    options = {"subset": "firm > 2", "weights": "w", "weight_type": kind}
+    agree(*(rg.ols(f"y ~ x + z{effects}", own, **options).fit() for own in (split, df)), UNORDERED)
+
+
 def test_lags_follow_the_calendar_within_units():
     df = panel()
     dated = df.assign(t=pd.period_range("2001-11", periods=14, freq="M").to_timestamp()[df.t])

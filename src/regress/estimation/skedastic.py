@@ -62,6 +62,7 @@ class Skedastic:
                 sample,
                 spec=replace(spec, formula=replace(spec.formula, effects=())),
                 parts=sample.parts.map(lambda r: replace(r, weights=None) if is_weighted else r),
+                head_start=None if is_weighted else sample.head_start,
             )
             columns = np.union1d(0, np.concatenate([design.exogenous, design.instruments]))
             conditioned = condition(plain, [columns])
