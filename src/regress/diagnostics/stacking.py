@@ -95,7 +95,8 @@ def standard_errors(
     variance = covariance.variance(first)
     yield read(variance, designs.gradients[0])
     uses_leverage = covariance.name in ("HC2", "HC3", "HC4", "HC5")
-    if not covariance.is_bilinear or variance.blind is not None or (uses_leverage and not is_fixed):
+    shares_rows = variance.blind is None and (is_fixed or not uses_leverage)
+    if draws == 1 or not (covariance.is_bilinear and shares_rows):
         for draw in range(1, draws):
             yield read(covariance.variance(one(draw)), designs.gradients[0 if is_fixed else draw])
         return
