@@ -15,6 +15,7 @@ CONTROLS = " + ".join(f"x{j + 1}" for j in range(11))
 INSTRUMENTED = f"y ~ 1 + {CONTROLS} + [d ~ z1 + z2]"
 FIXEST_INSTRUMENTED = f"y ~ {CONTROLS} | d ~ z1 + z2"
 ABSORBED = "y ~ x1 + x2 | worker + firm + year"
+TWO_WAY = "y ~ x1 + x2 | worker + year"
 
 
 def endogenous(rows: int) -> pd.DataFrame:
@@ -110,7 +111,7 @@ EFFECTS = f"year <- fixef(feols({ABSORBED}, df))$year; year[-1] - year[1]"
 
 JOBS = [
     Job(
-        "1M × 12, 2SLS, HC1",
+        "12 regressors, 2SLS, HC1",
         endogenous,
         1_000_000,
         instrumented("2sls"),
@@ -124,7 +125,7 @@ JOBS = [
     ),
     *(
         Job(
-            f"300k × 12, {method}, HC1",
+            f"12 regressors, {method}, HC1",
             endogenous,
             300_000,
             instrumented(method),
@@ -134,7 +135,7 @@ JOBS = [
         for method in ("LIML", "GMM")
     ),
     Job(
-        "1M × 12, 2SLS with first-stage F, Wu-Hausman and Sargan",
+        "12 regressors, 2SLS with first-stage F, Wu-Hausman and Sargan",
         endogenous,
         1_000_000,
         diagnostics,
@@ -143,7 +144,7 @@ JOBS = [
         tolerance=1e-5,  # fixest takes Sargan's tiny R² as 1 less a ratio
     ),
     Job(
-        "1M rows, three factors, well connected",
+        "Three factors, well connected",
         well_connected,
         1_000_000,
         absorbed,
@@ -152,7 +153,7 @@ JOBS = [
         memory=1.5,
     ),
     Job(
-        "1M rows, three factors, poorly connected",
+        "Three factors, poorly connected",
         poorly_connected,
         1_000_000,
         absorbed,
@@ -161,7 +162,7 @@ JOBS = [
         memory=1.5,
     ),
     Job(
-        "1M rows, three factors, and their estimated effects",
+        "Three factors, and their estimated effects",
         well_connected,
         1_000_000,
         effects,
@@ -169,8 +170,32 @@ JOBS = [
         target=2,
         tolerance=1e-4,  # fixest recovers the effects to 1e-5
     ),
+    Job(
+        "Three factors, fit and predict",
+        well_connected,
+        1_000_000,
+        lambda df: (
+            rg.ols(ABSORBED, df).fit().predict(df) + 100
+        ),  # away from zero, where no digit agrees
+        {"fixest": R(f"predict(feols({ABSORBED}, df), df) + 100", "fixest")},
+        target=2,
+        tolerance=1e-6,
+    ),
+    Job(
+        "Unit and year effects, clustered",
+        well_connected,
+        1_000_000,
+        lambda df: numbers(rg.ols(TWO_WAY, df).fit(cluster="worker")),
+        {"fixest": R(f"fit <- feols({TWO_WAY}, df, ~worker); c(coef(fit), se(fit))", "fixest")},
+        target=2,
+    ),
     # Time should be ten times that of the jobs above, and memory the same share of the input.
-    Job("10M × 12, 2SLS, HC1", endogenous, 10_000_000, instrumented("2sls"), memory=0.5),
-    Job("10M rows, three factors, well connected", well_connected, 10**7, absorbed, memory=1.5),
-    Job("10M rows, three factors, poorly connected", poorly_connected, 10**7, absorbed, memory=1.5),
+    *(
+        Job(f"{name}, tenfold", data, 10_000_000, run, memory=memory, is_one_size=True)
+        for name, data, run, memory in [
+            ("12 regressors, 2SLS, HC1", endogenous, instrumented("2sls"), 0.5),
+            ("Three factors, well connected", well_connected, absorbed, 1.5),
+            ("Three factors, poorly connected", poorly_connected, absorbed, 1.5),
+        ]
+    ),
 ]

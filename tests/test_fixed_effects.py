@@ -209,6 +209,12 @@ def test_a_chain_whose_effects_far_exceed_their_column():
     assert data.w @ (fit.resid - expected.resid) ** 2 < 1e-18 * fit.ssr
 
 
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_a_column_too_extreme_to_square_is_named(scale):
+    with refused("x is too large or too small"):
+        rg.ols("y ~ x | worker + firm", PANEL.assign(x=PANEL.x * scale)).fit()
+
+
 def test_the_effects_add_up_under_the_stated_normalisation():
     data = CROWDED.assign(firm="f" + CROWDED.firm.astype(str))
     fit = rg.ols("y ~ x | firm + year", data, weights="w").fit()

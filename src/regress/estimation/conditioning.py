@@ -46,9 +46,11 @@ def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
     if sample.effects:
         cells = sample.cells(*sample.effects)
         absorber = Absorber(cells.codes, cells.sizes, cells.weights)
-    shifted = Matrix.shifted(sample)
-    matrix, gram, errors, before = _measure(shifted, absorber)
-    moments = left = _checked_moments(before, shifted)
+    with np.errstate(over="ignore", invalid="ignore"):  # the range is checked next
+        shifted = Matrix.shifted(sample)
+        matrix, gram, errors, before = _measure(shifted, absorber)
+        moments = left = Moments.of(before, shifted.basis.shift)
+    _check_range(moments, design.names)
     if not design.formula.intercept:  # a shift would change the model
         matrix, gram = Matrix(sample, Basis.shifted(np.zeros(design.width))), moments.uncentred
     coarse = [
@@ -84,19 +86,16 @@ def condition(sample: Sample, orders: Sequence[Ints]) -> Conditioned:
 
 def _measure(matrix: Matrix, absorber: Absorber | None) -> tuple[Matrix, Floats, Floats, Floats]:
     """With effects absorbed: the matrix, its Gram, and their error; and the Gram before."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if absorber:
-            return within(matrix, absorber, GROWTH)
-        gram = matrix.gram()
-        return matrix, gram, np.zeros(len(gram)), gram
+    if absorber:
+        return within(matrix, absorber, GROWTH)
+    gram = matrix.gram()
+    return matrix, gram, np.zeros(len(gram)), gram
 
 
-def _checked_moments(gram: Floats, matrix: Matrix) -> Moments:
-    moments = Moments.of(gram, matrix.basis.shift)
-    for j, size in enumerate((moments.norms / moments.weight**0.5).tolist()):
+def _check_range(moments: Moments, names: Sequence[str]) -> None:
+    for name, size in zip(names, (moments.norms / moments.weight**0.5).tolist(), strict=True):
         if size and not 1 / _RANGE < size < _RANGE:
             raise RegressError(
-                f"{matrix.sample.design.names[j]} is too large or too small to square safely: its "
-                f"size must lie between {1 / _RANGE:g} and {_RANGE:g}. Rescale it."
+                f"{name} is too large or too small to square safely: its size must lie between "
+                f"{1 / _RANGE:g} and {_RANGE:g}. Rescale it."
             )
-    return moments

@@ -1,7 +1,7 @@
 """Absorbed fixed effects, found from group sums without ever seeing the data's columns."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 
 import numpy as np
@@ -28,7 +28,7 @@ class Absorber:
         self._components: dict[tuple[int, int], Ints] = {}
         codes, sizes = [codes[f] for f in self._kept], [sizes[f] for f in self._kept]
         self._schur = Schur(codes, sizes, weights) if len(codes) > 1 else None
-        totals = self._schur.totals if self._schur else [np.bincount(codes[0], weights) * 1.0]
+        totals = self._schur.totals if self._schur else [np.bincount(codes[0], weights, sizes[0])]
         # Each level's weight, for the factors that are not coarser than another.
         self.totals: dict[int, Floats] = dict(zip(self._kept, totals, strict=True))
 
@@ -77,8 +77,10 @@ class Absorber:
 
     def estimable(self, codes: Sequence[Ints]) -> Bools:
         """Whether the data identify the sum of the effects at each combination of levels."""
-        change = sum(null[:, code] for null, code in zip(self._null_vectors, codes, strict=True))
-        return np.asarray(np.abs(change).max(axis=0) < 1e-6)
+        estimable = np.ones(len(codes[0]), bool)
+        for null in self._null_vectors:
+            estimable &= np.abs(_in_rows(null, codes)) < 1e-6
+        return estimable
 
     def _unweighted(self) -> "Absorber":
         return self if self._weights is None else Absorber(self._codes, self._sizes, None)
@@ -103,14 +105,16 @@ class Absorber:
         return leverage
 
     @cached_property
-    def _null_vectors(self) -> list[Floats]:
-        """Random effects that cancel in every row: a draw, less the fit to its own values."""
-        # Weights change nothing about what is identified, and would only cost accuracy.
-        plain = self._unweighted()
+    def _null_vectors(self) -> list[list[Floats]]:
+        """Two sets of random effects that cancel in every row: a draw, less the fit to it."""
         rng = np.random.default_rng(0)
-        draws = [rng.standard_normal((3, size)) for size in self._sizes]
-        values = np.zeros((3, len(self._codes[0])))
-        for draw, code in zip(draws, self._codes, strict=True):
-            values += draw[:, code]
-        fit = plain.solve([np.array([np.bincount(c, v) for v in values]) for c in self._codes])
-        return [draw - effect for draw, effect in zip(draws, fit, strict=True)]
+        draws = [rng.standard_normal((2, size)) for size in self._sizes]
+        values = [_in_rows(own, self._codes) for own in zip(*draws, strict=True)]
+        sums = [np.array([np.bincount(code, own) for own in values]) for code in self._codes]
+        # Weights change nothing about what is identified, and would only cost accuracy.
+        nulls = map(np.subtract, draws, self._unweighted().solve(sums))
+        return [list(own) for own in zip(*nulls, strict=True)]
+
+
+def _in_rows(effects: Sequence[Floats], codes: Sequence[Ints]) -> Floats:
+    return reduce(np.add, map(np.take, effects, codes))

@@ -115,11 +115,10 @@ class Schur:
         if len(self.weights) <= DENSE_LEVELS:
             matrix = self.dense()
             return partial(times, matrix), cholesky(matrix, self.weights)
-        self._unformed = []
         blocks = [[sparse.csr_array(self._block(f, g)) for g in self.spans] for f in self.spans]
         factor_of = np.repeat(list(self.spans), [len(total) for total in self.totals[1:]])
         whole = sparse.block_array(blocks, format="csr")
-        return self._multiply, multigrid(whole, self.weights, factor_of)
+        return partial(times, whole), multigrid(whole, self.weights, factor_of)
 
     def _jacobi(self) -> Operator:
         parts = []
@@ -176,7 +175,7 @@ def _cross_table(row: Ints, column: Ints, shape: tuple[int, int], weights: Float
         return table
     data = np.ones(len(row)) if weights is None else weights.copy()
     indices, changes = column.astype(np.int32), row[1:] != row[:-1]
-    if np.count_nonzero(changes) < shape[0] and (row[1:] >= row[:-1]).all():  # a sorted panel
+    if np.count_nonzero(changes) + 1 == shape[0] and (row[1:] >= row[:-1]).all():  # sorted
         starts = np.concatenate([[0], changes.nonzero()[0] + 1, [len(row)]], dtype=np.int32)
         merged = sparse.csr_array((data, indices, starts), shape)
     else:
