@@ -28,7 +28,7 @@ class Absorber:
         self._components: dict[tuple[int, int], Ints] = {}
         codes, sizes = [codes[f] for f in self._kept], [sizes[f] for f in self._kept]
         self._schur = Schur(codes, sizes, weights) if len(codes) > 1 else None
-        totals = self._schur.totals if self._schur else [np.bincount(codes[0], weights, sizes[0])]
+        totals = self._schur.totals if self._schur else [np.bincount(codes[0], weights) * 1.0]
         # Each level's weight, for the factors that are not coarser than another.
         self.totals: dict[int, Floats] = dict(zip(self._kept, totals, strict=True))
 
@@ -110,7 +110,7 @@ class Absorber:
         rng = np.random.default_rng(0)
         draws = [rng.standard_normal((2, size)) for size in self._sizes]
         values = [_in_rows(own, self._codes) for own in zip(*draws, strict=True)]
-        sums = [np.array([np.bincount(code, own) for own in values]) for code in self._codes]
+        sums = [np.array([np.bincount(code, own) for own in values], float) for code in self._codes]
         # Weights change nothing about what is identified, and would only cost accuracy.
         nulls = map(np.subtract, draws, self._unweighted().solve(sums))
         return [list(own) for own in zip(*nulls, strict=True)]
