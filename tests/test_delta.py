@@ -70,9 +70,10 @@ def test_bad_expressions_are_refused(df, expression, words):
     [(0, 0.3, 1), (1, 0, 2), (-0.5, 0, 1)],
     ids=["ends", "rays", "all"],
 )
-def test_fieller_inverts_the_t_test(df, slope, curvature, pieces):
+@pytest.mark.parametrize("cov_type", ["cluster", "CR2"])
+def test_fieller_inverts_the_t_test(df, slope, curvature, pieces, cov_type):
     df["y"] += slope * df.x + curvature * (df.x - 6) ** 2
-    fit = rg.ols("y ~ x + I(x**2) + z + g", df).fit(cluster="firm")
+    fit = rg.ols("y ~ x + I(x**2) + z + g", df).fit(cov_type, cluster="firm")
     found = fit.turning_point("x", alpha=0.01).fieller
     assert (len(found.intervals), found.is_bounded) == (pieces, bool(curvature))
 
@@ -102,6 +103,8 @@ def test_turning_points_follow_the_variable(df):
         rg.ols(f"y ~ {t} + I({t}**2)", df).fit().turning_point(t) for t in ("year", "t")
     )
     close(raw.conf_int() - 2014, centred.conf_int())
+    seconds = rg.ols("y ~ s + I((s - 1.7e9)**2)", df.assign(s=df.t + 1.7e9)).fit()
+    close(seconds.turning_point("s").std_error, centred.std_error)
     for terms, at, text in [
         ("log(z) + I(log(z)**2)", None, "exp(-log(z) / (2 * I(log(z)**2)))"),
         ("z * x + I(z**2)", {"x": 3}, "-(z + 3 * z:x) / (2 * I(z**2))"),

@@ -47,9 +47,12 @@ class Margins(Estimates):
         """`values` has a row for each variable, and a column for each cell of the grid."""
         cells, size = grid.columns(), len(grid)
         axes = [n for n, own in cells.items() if len(set(own)) > 1 and n not in grid.averaged]
-        points = zip(*(map(text, cells[name]) for name in axes), strict=True)
-        suffixes = [f"[{', '.join(point)}]" for point in points] or [""]
-        if len(set(suffixes)) < size:
+        for digits in (10, 17):
+            points = zip(*([text(x, digits) for x in cells[name]] for name in axes), strict=True)
+            suffixes = [f"[{', '.join(point)}]" for point in points] or [""]
+            if len(set(suffixes)) == size:
+                break
+        else:
             raise RegressError("at= has the same point twice. Give each once.")
         return cls(
             [variable + suffix for variable in variables for suffix in suffixes],

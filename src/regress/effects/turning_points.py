@@ -19,12 +19,12 @@ from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.inference.estimates import Estimates
 from regress.inference.tests import ConfidenceSet, Test
-from regress.numerics import Floats
+from regress.numerics import Bools, Floats
 from regress.numerics.distributions import t_critical
 from regress.tables import Cell, Number, Table, Tabular
 
-# Where the slope is checked for being straight, from the least value (-1) to the greatest (1).
-_PROBES = np.array([-1, -0.83, -0.41, 0.07, 0.53, 0.89, 1])
+# Where the slope is checked for being straight, between the least value (-1) and the greatest (1).
+_PROBES = np.array([-0.83, -0.41, 0.07, 0.53, 0.89])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -59,18 +59,16 @@ class TurningPoint(Tabular):
         low, high = variable.support[[0, -1]].tolist()
         fixed = {v: x for v, (x,) in grid.values.items() if v is not variable}
         for in_logs in (False, True)[: 1 + (low > 0)]:
-            slope, probes = Slope.of(variable, in_logs), _values(_PROBES, low, high, in_logs)
+            slope = Slope.of(variable, in_logs)
             if slope.steps:
                 raise RegressError(about_steps(slope))
-            values = {v: [x] * len(probes) for v, x in fixed.items()}
-            values[variable] = [low, *probes[1:-1], high]
+            probes = [low, *_values(_PROBES, low, high, in_logs), high]
+            values = {v: [x] * len(probes) for v, x in fixed.items()} | {variable: probes}
             found = average(fit, [slope], Grid(grid.groups, len(probes), values), relative=False)
             if not found.estimable.all():
                 raise not_estimable(fit, f"The turning point of {name}")
             gradient = found.gradient[0]
-            line = np.outer(1 - _PROBES, gradient[0] / 2) + np.outer(1 + _PROBES, gradient[-1] / 2)
-            noise = 1e-8 * np.abs(gradient).max()
-            if np.abs(gradient - line).max() <= noise < np.abs(gradient[-1] - gradient[0]).max():
+            if _is_sloping_line(np.log(probes) if in_logs else np.array(probes), gradient):
                 break
         else:
             raise RegressError(
@@ -108,26 +106,35 @@ class TurningPoint(Tabular):
         """The delta method's interval, which is too short where the curvature is in doubt."""
         return self._linearised.conf_int(self.alpha if alpha is None else alpha)[0]
 
-    @property
+    @cached_property
     def fieller(self) -> ConfidenceSet:
         """The values at which a t test does not reject a zero slope (Fieller 1954).
 
         It is two rays, or the whole line, if the curvature does not differ significantly from zero.
         """
-        critical = t_critical(self.alpha, self._linearised.df)[0]
-        # Measured from the root, the slope is b·u, and the test accepts where a·u² - 2h·u - c ≤ 0.
-        roots = self.slopes.variance.roots(np.array([[1, self._root], [0, 1]]) @ self._line[1])
-        (c, h), (_, spread) = critical**2 * roots @ roots.T
-        a = self._rise**2 - spread
-        with np.errstate(all="ignore"):
-            far = h + np.copysign(np.sqrt(h**2 + a * c), h)
-            first, last = self._at(self._root + np.sort([far / a, -c / far])).tolist()
-        start = 0.0 if self.in_logs else -np.inf
-        if not a < 0:
-            return ConfidenceSet(((first, last),))
-        return ConfidenceSet(
-            ((start, np.inf),) if np.isnan(far) else ((start, first), (last, np.inf))
-        )
+        variance, start = self.slopes.variance, 0.0 if self.in_logs else -np.inf
+        gradient = np.array([[1, self._root], [0, 1]]) @ self._line[1]
+        roots = variance.roots(gradient)
+        (own, shared), (_, spread) = roots @ roots.T
+        unit = np.sqrt(own / spread) if own > 0 else 1.0
+
+        def rejects(angles: Floats) -> Bools:
+            """At root + unit·tan(angle), which passes through infinity and back to the root."""
+            weights = np.column_stack([np.cos(angles), unit * np.sin(angles)])
+            critical = t_critical(self.alpha, variance.dof(weights @ gradient))
+            return abs(weights[:, 1] * self._rise) > critical * variance.errors(weights @ gradient)
+
+        # The degrees of freedom may vary, as under CR2, so the ends are found by bisection.
+        largest = np.arctan2(own, -shared * unit) if own > 0 else np.pi / 2  # of the t statistics
+        accepted, rejected = np.array([0, np.pi]), np.full(2, largest)
+        if not rejects(rejected).all():
+            return ConfidenceSet(((start, np.inf),))
+        for _ in range(53):
+            is_out = rejects(middle := (accepted + rejected) / 2)
+            accepted[~is_out], rejected[is_out] = middle[~is_out], middle[is_out]
+        last, first = self._at(self._root + unit * np.tan(accepted)).tolist()
+        is_bounded = accepted[0] < np.pi / 2 < accepted[1]
+        return ConfidenceSet(((first, last),) if is_bounded else ((start, last), (first, np.inf)))
 
     @property
     def u_test(self) -> Test:
@@ -208,6 +215,13 @@ class TurningPoint(Tabular):
 
     def _at(self, place: Any) -> Any:
         return _values(place, self.low, self.high, self.in_logs)
+
+
+def _is_sloping_line(x: Floats, rows: Floats) -> bool:
+    rise, noise = rows[-1] - rows[0], 1e-8 * np.abs(rows).max()
+    if not np.abs(rise).max() > noise:
+        return False
+    return bool(np.abs(rows - rows[0] - np.outer((x - x[0]) / np.ptp(x), rise)).max() <= noise)
 
 
 def _values(places: Any, low: float, high: float, in_logs: bool) -> Any:

@@ -77,6 +77,8 @@ class Parsed:
                 token, length = _SPELLINGS.get(symbol[0], symbol[0]), len(symbol[0])
             elif (call := _CALL.match(self.text, start)) and call[1] in self._functions:
                 token, length = call[1], len(squeeze(call[0]))
+            elif self.text[start] in "<>!":
+                raise self.unreadable()
             else:
                 name = re.split(r"\s*(?:=|,\s|\s[-+*/]\s)(?![^(]*\))", self.text[start:][:200])[0]
                 raise RegressError(f"There is no coefficient {name!r}. {suggest(name, self.names)}")

@@ -71,5 +71,6 @@ class Tridiagonal:
 
     def rotated(self, columns: Floats) -> Floats:
         """Q times the columns."""
-        work = 64 * columns.shape[1] + 8192
+        size = columns.shape[1]
+        work = 64 * size + 8192 if size > 8 else size  # room for blocks, where they repay forming
         return lapack.dormqr("L", "N", self.reflectors, self.tau, columns, work)[0]

@@ -173,7 +173,7 @@ class RidgeResults(Tabular):
         spectrum = self._ridge.spectrum
         if given is None:
             return trace(spectrum, self.alpha)
-        return np.array([penalty(spectrum, alpha)[0] for alpha in np.ravel(given).tolist()])
+        return np.array([penalty(spectrum, alpha)[0] for alpha in np.array(given, object).flat])
 
 
 def fallback(model: Inputs, sample: Sample, covariance: Covariance) -> Fit | RidgeResults:
