@@ -196,6 +196,15 @@ def test_grids_groups_and_means_use_the_weights(df, dtype):
     assert fit.row_effects("x").index.equals(used.index)
 
 
+def test_a_grid_may_be_longer_than_a_batch():
+    df, points = make_data(3000), np.linspace(0, 9, 15)
+    fit = rg.ols("y ~ x * z + I(x**2)", df).fit("HC1")
+    assert fit.params.index.tolist() == ["Intercept", "x", "z", "x:z", "I(x ** 2)"]
+    rows = [[0, 1, 0, z, 2 * x] for x in points for z in df.groupby("g").z.mean()]
+    agrees(fit.marginal_effects("x", {"x": points}, by="g"), fit, rows)
+    assert len(set(fit.marginal_effects("x", {"x": [1e9 + 0.1, 1e9 + 0.2]}).names)) == 2
+
+
 def test_frequency_weights_repeat_rows(df):
     df["n"] = np.arange(60) % 3 + 1
     weighted = rg.ols("y ~ x * g + I(x**2)", df, weights="n", weight_type="frequency").fit("HC1")

@@ -196,5 +196,7 @@ def test_what_ridge_cannot_do_is_refused(df):
         rg.iv("y ~ [x ~ z]", df).fit().ridge()
     with refused("nothing to shrink"):
         rg.ols("y ~ 1", df).fit().ridge()
+    with refused("same value in every row"):
+        ridged(rg.ols("y ~ 0 + x + z", df[:1]))
     with refused("'gcv' or 'loo'"):
         ridged(rg.ols(*table(12, 30)), "hkb")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,36 +44,28 @@ def average(fit: Fit, quantities: Sequence[Quantity], grid: Grid, relative: bool
     """With the fit's weights. A `relative` quantity is a change in the log of the prediction."""
     if relative and grid.at_means:
         return _ratio_of_averages(fit, quantities, grid)
-    solution, width, fixed = fit.solution, fit.design.width, {v.name for v in grid.values}
-    shape = (len(quantities), len(grid))
+    solution, width, shape = fit.solution, fit.design.width, (len(quantities), len(grid))
 
     def totals(rows: Rows) -> list[Floats]:
-        # The sums of the working and the raw rows, each with a spare entry for `add_group_sums`.
-        sums = np.zeros((shape[0], 1 + bool(fit.dependencies), width + 1, shape[1]))
-        values, weights, left_out, negative = *np.zeros((2, *shape)), *np.zeros((2, shape[0]))
+        sums = np.zeros((shape[0], 1 + bool(fit.dependencies), width, shape[1]))
+        (values, weights), (left_out, negative) = np.zeros((2, *shape)), np.zeros((2, shape[0]))
         rows = taken(rows)
-        for variable, run in groupby(range(shape[0]), lambda q: quantities[q].variable):
-            own, places = _complete(rows, variable, grid)[0], list(run)
-            left_out[places], start = len(rows) - len(own), 0
-            if not relative and all(quantities[q].is_fixed_by(fixed) for q in places):
-                own = _one_of_each(own, grid)
-            for moved, cells, size in grid.copies(own) if len(own) else ():
-                at, start, w = slice(start, start + size), start + size, moved.weights_or_ones
-                weights[places, at] = _sums(w, cells, size)
+        for (_, is_fixed), places in _alike(quantities, rows, grid).items():
+            own = _complete(rows, [quantities[q].variable for q in places], grid)[0]
+            left_out[places] = len(rows) - len(own)
+            own = _one_of_each(own, grid) if is_fixed and not relative else own
+            for moved, codes, cells in grid.copies(own):
+                size = cells.stop - cells.start
+                weights[places, cells] = _sums(moved.weights_or_ones, codes, size)
                 for q in places:
-                    tables = np.zeros_like(sums[q, ..., at])
-                    for span, each, terms in _spans(fit, quantities[q], moved, relative):
-                        values[q, at] += _sums(each * w[span], cells[span], size)
-                        negative[q] += relative and (terms[-1].values < 0).any()
-                        for term in terms:
-                            for table, block in zip(tables, term.blocks, strict=True):
-                                _add_rows(table, block, cells[span], w[span] * term.factor)
-                    sums[q, ..., at] = tables
+                    found = _totals(fit, quantities[q], relative, moved, codes, size)
+                    sums[q, ..., cells], values[q, cells] = found[:2]
+                    negative[q] += found[2]
         return [sums, values, weights, left_out, negative]
 
     sums, values, weights, left_out, negative = grid.groups.sample.parts.reduce(totals, add_each)
     with np.errstate(invalid="ignore"):  # a group may have no rows with a value
-        means, values = sums[:, :, :-1].transpose(1, 0, 3, 2) / weights[..., None], values / weights
+        means, values = sums.transpose(1, 0, 3, 2) / weights[..., None], values / weights
     estimable = solution.estimable(Block.of(means[-1].reshape(-1, width))).reshape(shape)
     gradient = means[0] @ solution.spread(solution.bread)
     return Averages(values, gradient, estimable | np.isnan(values), left_out, negative.any())
@@ -91,9 +82,9 @@ def by_row(
 ) -> Floats:
     """The estimate, its error and its interval in each row; NaN where the variable is missing."""
     table = np.full((4, len(rows)), np.nan)
-    rows, places = _complete(taken(rows), quantity.variable, grid)
+    rows, places = _complete(taken(rows), [quantity.variable], grid)
     whitener = fit.solution.spread(fit.solution.bread)
-    for moved, _, _ in grid.copies(rows) if len(rows) else ():
+    for moved, _, _ in grid.copies(rows):
         for span, values, terms in _spans(fit, quantity, moved, relative):
             if not all(fit.solution.estimable(term.blocks[-1]).all() for term in terms):
                 raise not_estimable(fit, quantity.name)
@@ -110,6 +101,21 @@ def not_estimable(fit: Fit, name: str) -> RegressError:
         f"{name} is not estimable, because the regressors are collinear: {reasons}. Change the "
         "formula, or keep to combinations that occur in the data with at= or by=."
     )
+
+
+def _totals(
+    fit: Fit, quantity: Quantity, relative: bool, rows: Rows, codes: Ints, size: int
+) -> tuple[Floats, Floats, bool]:
+    """Each cell's weighted sums of blocks and of values, and whether a base is negative."""
+    tables = np.zeros((1 + bool(fit.dependencies), fit.design.width + 1, size))
+    values, weights, is_negative = np.zeros(size), rows.weights_or_ones, False
+    for span, each, terms in _spans(fit, quantity, rows, relative):
+        values += _sums(each * weights[span], codes[span], size)
+        is_negative |= relative and bool((terms[-1].values < 0).any())
+        for term in terms:
+            for table, block in zip(tables, term.blocks, strict=True):
+                _add_rows(table, block, codes[span], weights[span] * term.factor)
+    return tables[:, :-1], values, is_negative
 
 
 def _spans(
@@ -151,9 +157,23 @@ def _ratio_of_averages(fit: Fit, quantities: Sequence[Quantity], grid: Grid) -> 
     return Averages(values, gradient, estimable, both.left_out[::2], bool((bases < 0).any()))
 
 
-def _complete(rows: Rows, variable: RawVariable | None, grid: Grid) -> tuple[Rows, Ints]:
+def _alike(
+    quantities: Sequence[Quantity], rows: Rows, grid: Grid
+) -> dict[tuple[RawVariable | None, bool], list[int]]:
+    """Those that can share rows: by any variable with gaps, and whether the grid fixes them."""
+    alike: dict[tuple[RawVariable | None, bool], list[int]] = {}
+    variables, names = {q.variable for q in quantities}, {v.name for v in grid.values}
+    gapped = {v for v in variables if v and gaps(v.column(rows)).any()}
+    for q, own in enumerate(quantities):
+        key = own.variable if own.variable in gapped else None, own.is_fixed_by(names)
+        alike.setdefault(key, []).append(q)
+    return alike
+
+
+def _complete(rows: Rows, variables: list[RawVariable | None], grid: Grid) -> tuple[Rows, Ints]:
     """The rows with a value for every variable that is to change, and their places."""
-    changing, present = list(filter(None, (variable, *grid.values))), np.ones(len(rows), bool)
+    changing = [v for v in dict.fromkeys([*variables, *grid.values]) if v]
+    present = np.ones(len(rows), bool)
     for own in changing:
         present &= ~gaps(own.column(rows))
     rows, places = narrowed(rows, changing), np.flatnonzero(present)
@@ -168,12 +188,12 @@ def _one_of_each(rows: Rows, grid: Grid) -> Rows:
     return replace(taken(rows, example[weights > 0]), weights=weights[weights > 0])
 
 
-def _sums(values: Floats, cells: Ints, size: int) -> Any:
-    return np.bincount(cells, values, size) if size > 1 else values.sum()  # which is quicker
+def _sums(values: Floats, codes: Ints, size: int) -> Any:
+    return np.bincount(codes, values, size) if size > 1 else values.sum()  # which is quicker
 
 
-def _add_rows(table: Floats, block: Block, cells: Ints, factor: Floats) -> None:
+def _add_rows(table: Floats, block: Block, codes: Ints, factor: Floats) -> None:
     if table.shape[1] == 1:
         table[block.at, 0] += np.einsum("i,ij->j", factor, block.dense)
         block = replace(block, dense=block.dense[:, :0], at=block.at[:0])
-    block.add_group_sums(table, cells, factor)
+    block.add_group_sums(table, codes, factor)

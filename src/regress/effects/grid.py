@@ -125,16 +125,17 @@ class Grid:
     def __len__(self) -> int:
         return self.points * len(self.groups)
 
-    def copies(self, rows: Rows) -> Iterator[tuple[Rows, Ints, int]]:
-        """The rows set to each point, some points at a time; each row's cell; and how many."""
-        size, codes, step = len(self.groups), self.groups.codes(rows), _BATCH // len(rows) + 1
+    def copies(self, rows: Rows) -> Iterator[tuple[Rows, Ints, slice]]:
+        """The rows set to each point, some points at a time, with their codes among those cells."""
+        if not len(rows):
+            return
+        size, groups, step = len(self.groups), self.groups.codes(rows), _BATCH // len(rows) + 1
         for start in range(0, self.points, step):
-            points, own = min(step, self.points - start), rows
-            if points > 1:
-                own = taken(rows, np.tile(np.arange(len(rows)), points))
-            cells = np.add.outer(np.arange(points) * size, codes).ravel()
-            values = {v: x[start * size : (start + points) * size] for v, x in self.values.items()}
-            yield assigned(own, values, cells), cells, points * size
+            points = min(step, self.points - start)
+            own = rows if points == 1 else taken(rows, np.tile(np.arange(len(rows)), points))
+            codes = np.add.outer(np.arange(points) * size, groups).ravel()
+            cells = slice(start * size, (start + points) * size)
+            yield assigned(own, {v: x[cells] for v, x in self.values.items()}, codes), codes, cells
 
     def columns(self) -> dict[str, list[Any]]:
         """The `at` values and `by` labels of each cell."""

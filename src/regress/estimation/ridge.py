@@ -12,6 +12,7 @@ from regress.design.design import Design
 from regress.design.sample import Sample
 from regress.estimation.ridge_spectrum import Spectrum
 from regress.numerics import Floats
+from regress.numerics.dense import lengths
 from regress.numerics.solution import Solution
 
 
@@ -61,7 +62,7 @@ class Ridge:
 
     @cached_property
     def errors(self) -> Floats:
-        return np.linalg.norm(self.roots, axis=1)
+        return lengths(self.roots)
 
     @cached_property
     def scores(self) -> Scores:

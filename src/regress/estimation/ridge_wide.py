@@ -30,6 +30,11 @@ class Wide(Spectrum):
 
     def __init__(self, sample: Sample) -> None:
         design, centred = sample.design, sample.design.formula.intercept
+        if len(sample.census.response_values) == 1:
+            raise RegressError(
+                f"The response {design.names[-1]} has the same value in every row used, so there "
+                "is nothing to explain. Check the column and the subset."
+            )
 
         def gather(rows: Rows) -> list[tuple[Floats, Floats, Ints]]:
             codes = np.array([rows.codes(effect) for effect in sample.effects], np.intp)
@@ -58,11 +63,6 @@ class Wide(Spectrum):
                 columns -= table[:, own] * np.sqrt(weights)
             within = np.linalg.norm(columns, axis=1)
             self.unpenalised, self.leverage = absorber.rank(), absorber.leverage(list(codes))
-        if not lengths[-1] > STORED * abs(self.means[-1]) * self.weight**0.5:
-            raise RegressError(
-                f"The response {design.names[-1]} has the same value in every row used, so there "
-                "is nothing to explain. Check the column and the subset."
-            )
         norms = np.hypot(lengths, self.means * self.weight**0.5)
         self._standardise(lengths, varying(lengths, within, norms))
         columns[1:-1] /= self.scales[:, None]
