@@ -6,65 +6,23 @@ through comparisons, tell `log(-1)` from a gap, and remember `x.mean()` for pred
 
 import ast
 import operator
-from collections.abc import Callable, MutableMapping, Sized
-from dataclasses import dataclass, field
+from collections.abc import Sized
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import identity
 
-from regress.data.calendar import Timeline
 from regress.data.columns import as_float, gaps, is_boolean, is_numeric
-from regress.data.source import Frame
 from regress.design import boxing, logic
-from regress.design.functions import FUNCTIONS, C, diff, hashed, lag, lead
-from regress.design.scope import Scope, dotted, in_library
-from regress.design.transforms import plain, transform
-from regress.errors import count
-from regress.numerics import Bools
+from regress.design.functions import FUNCTIONS, C, hashed
+from regress.design.operations import OPAQUE, Operations
+from regress.design.scope import dotted, in_library
 
-_ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.MatMult: operator.matmul,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-}
-_LOGICAL: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.BitAnd: operator.and_,
-    ast.And: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.Or: operator.or_,
-    ast.Invert: operator.invert,
-    ast.Not: operator.invert,
-}
-# pandas keeps quiet where these have no valid result.
-_QUIET = {"pow", "rpow", "div", "rdiv", "divide", "truediv", "floordiv", "mod", "add", "sub", "mul"}
 _ACCESSORS = ("str", "dt", "cat")
-CLOCK = "clock"  # in a memory: the length of a period, which new data must keep
-OPAQUE = "opaque"  # in a memory: the factor runs code that might look across rows
 
 
-@dataclass
-class Interpreter:
-    """Columns are arrays here, and become Series only for code that is not ours."""
-
-    frame: Frame
-    scope: Scope
-    # What this factor learnt from the fit's data, by place in the expression.
-    memory: MutableMapping[Any, Any]
-    learning: bool = False
-    subset: Bools | None = None  # the rows that transforms learn from
-    mend: bool = False  # replace invalid results by 1, to find out which rows they reach
-    invalid: int = field(default=0, init=False)  # how many operations had no valid result
-
+class Interpreter(Operations):
     def run(self, node: ast.expr) -> Any:
         with np.errstate(all="ignore", invalid="call", call=self._note_invalid):
             value = self.visit(node)
@@ -110,65 +68,6 @@ class Interpreter:
     def column(self, name: str) -> pd.Series:
         return self.frame.columns[self.scope.columns[name]]
 
-    def compare(self, op: ast.cmpop, left: Any, right: Any) -> Any:
-        self._refuse_unplaced([left] if isinstance(op, ast.In | ast.NotIn) else [left, right])
-        return logic.compare(op, left, right, len(self.frame))
-
-    def operate(self, op: ast.AST, *operands: Any) -> Any:
-        self._refuse_unplaced(operands)
-        both_true = isinstance(op, ast.Mult) and all(map(is_boolean, operands))
-        if type(op) in _LOGICAL and not both_true:
-            return logic.connect(_LOGICAL[type(op)], *operands)
-        if both_true:
-            missing = gaps(operands[0]) | gaps(operands[1])
-            return logic.blank(np.logical_and(*map(logic.decided, operands)), missing)
-        if isinstance(op, ast.Pow) and all(isinstance(x, int) for x in operands):
-            float(operands[0]) ** operands[1]  # overflows, where integers would grow without end
-        if isinstance(op, ast.Mod) and boxing.has_lost_digits(operands[0]):
-            raise TypeError("float64 has lost the last digits. Compute this as a column")
-        if type(op) not in _ARITHMETIC:
-            raise TypeError("<< and >> have no meaning for numbers")
-        numbers = [as_float(x) if is_boolean(x) else x for x in operands]
-        if any(isinstance(x, pd.api.extensions.ExtensionArray) for x in numbers):
-            numbers = [self._boxed(x) for x in numbers]
-        return self.apply(_ARITHMETIC[type(op)], numbers, {})
-
-    def apply(
-        self, function: Any, args: list[Any], keywords: dict[str, Any], is_quiet: bool = False
-    ) -> Any:
-        """A function `is_quiet` if it gives NaN outside its domain without telling numpy."""
-        before = self.invalid
-        result = self._unboxed(function(*args, **keywords))
-        if (is_quiet or (self.mend and self.invalid > before)) and self._is_column(result):
-            given = [gaps(x) for x in map(self._unboxed, args) if self._is_column(x)]
-            failed = gaps(result) & ~np.logical_or.reduce([np.zeros(len(result), bool), *given])
-            self.invalid += bool(failed.any())
-            if self.mend:
-                result = result.copy()
-                result[failed] = 1
-        return result
-
-    def call(self, node: ast.Call, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
-        if function is identity:
-            return identity(*args, **keywords)
-        if function in (lag, lead, diff):
-            values, periods = function(*args, **keywords)
-            return self._shifted(values, periods, difference=function is diff)
-        if function is np.where and len(args) == 3:
-            self._refuse_unplaced(args)
-            return self._unboxed(logic.where(*args))
-        if getattr(function, "__is_stateful_transform__", False):
-            return self._transform(place_of(node), function, args, keywords)
-        name = getattr(function, "__name__", "")
-        if isinstance(function, np.ufunc):
-            self._refuse_unplaced(args)
-            if len(args) > function.nin or keywords.keys() & {"out", "where"}:
-                raise TypeError(f"{name} takes {count(function.nin, 'argument')}, and no more")
-            if name not in logic.FORGETFUL:
-                numbers = [as_float(x) if is_boolean(x) else x for x in args]
-                return self.apply(function, numbers, keywords, not hasattr(np, name))
-        return self._foreign(name, function, args, keywords)
-
     def _remembered(self, node: ast.expr) -> Any:
         """A summary such as `x.mean()` keeps the value that it had in the fit."""
         place = place_of(node)
@@ -200,7 +99,7 @@ class Interpreter:
                     return function(
                         self._as_labels(args[0]), *map(self.visit, args[1:]), **keywords
                     )
-                return self.call(node, function, [self.visit(a) for a in args], keywords)
+                return self.call(place_of(node), function, [self.visit(a) for a in args], keywords)
             case ast.Subscript(owner, key):
                 whole, part = self.visit(owner), self.visit(key)
                 is_matrix = isinstance(whole, pd.DataFrame) and isinstance(part, tuple)
@@ -232,7 +131,7 @@ class Interpreter:
         )
         owner = self._as_labels(target) if to_labels else self.visit(target)
         if not (to_labels or self._is_column(owner)):
-            return self.call(node, reduce(getattr, path, owner), args, keywords)
+            return self.call(place_of(node), reduce(getattr, path, owner), args, keywords)
         if callee.attr == "astype" and is_numeric(owner) and gaps(owner).any():
             owner, missing = np.nan_to_num(owner, posinf=np.inf, neginf=-np.inf), gaps(owner)
             return logic.blank(self._boxed(owner).astype(*args, **keywords), missing)
@@ -247,47 +146,6 @@ class Interpreter:
         result = self._foreign(callee.attr, method, [owner, *args], keywords)
         is_test = len(path) > 1 and is_boolean(result) and "na" not in keywords  # g.str.isdigit()
         return logic.blank(result, logic.unknown([owner, *args], len(owner))) if is_test else result
-
-    def _foreign(self, name: str, function: Any, args: list[Any], keywords: dict[str, Any]) -> Any:
-        missing = []
-        if name in logic.FORGETFUL:
-            missing = [logic.unknown(args, len(self.frame))]
-        if name not in logic.MINDFUL:
-            missing += logic.undecided([*args, *keywords.values()])
-            args, keywords = logic.decided(args), {k: logic.decided(v) for k, v in keywords.items()}
-        boxed = {key: self._boxed(value) for key, value in keywords.items()}
-        is_quiet = name in _QUIET or any(isinstance(x, np.ufunc) for x in args)  # x.apply(log)
-        result = self.apply(function, [self._boxed(x) for x in args], boxed, is_quiet)
-        if not self._is_column(result):
-            return result
-        if self.learning:
-            self.memory[OPAQUE] = True
-        return logic.blank(result, np.logical_or.reduce(missing)) if missing else result
-
-    def _transform(
-        self, place: Any, function: Any, args: list[Any], keywords: dict[str, Any]
-    ) -> Any:
-        is_new = self.learning and place not in self.memory
-        state = self.memory.setdefault(place, {}) if is_new else self.memory[place]
-        result = transform(function, args, keywords, state, self.subset, is_new)
-        return result if isinstance(result, pd.DataFrame) else self._unboxed(result)
-
-    def _shifted(self, values: Any, periods: int, difference: bool) -> Any:
-        if not self._is_column(values) or values.ndim > 1 or periods != int(periods):
-            raise TypeError("it takes one column, and a whole number of periods")
-        key = (
-            self.scope.time,
-            self.scope.unit,
-            self.memory.get(CLOCK) if not self.learning else None,
-        )
-        if key not in self.frame.derived:
-            self.frame.derived[key] = Timeline.of(self.frame, *key[:2], clock=key[2])
-        timeline = self.frame.derived[key]
-        self.memory[CLOCK] = timeline.clock
-        take = pd.api.extensions.take if isinstance(values, np.ndarray) else type(values).take
-        earlier = take(values, timeline.earlier(int(periods)), allow_fill=True)
-        earlier = self._unboxed(pd.Series(earlier, self.frame.index, copy=False))
-        return self.operate(ast.Sub(), values, earlier) if difference else earlier
 
     def _as_labels(self, node: ast.expr) -> pd.Series:
         """Integers stay integers where they are labels: `C(year)`, `C(year // 10)`."""
@@ -313,19 +171,6 @@ class Interpreter:
                 if dtype.kind == "f" and (size := getattr(dtype, "itemsize", 8)) < 8:
                     return logic.rounded(values, np.dtype(f"f{size}"))
         return values
-
-    def _refuse_unplaced(self, operands: Any) -> None:
-        if any(map(self._is_column, operands)):
-            boxing.refuse_unplaced(operands, len(self.frame))
-
-    def _boxed(self, value: Any) -> Any:
-        return boxing.boxed(value, self.frame.index)
-
-    def _unboxed(self, value: Any) -> Any:
-        return boxing.unboxed(plain(value), self.frame.index)
-
-    def _is_column(self, value: Any) -> bool:
-        return logic.is_column(value, len(self.frame))
 
     def _note_invalid(self, *_: Any) -> None:
         self.invalid += 1

@@ -13,7 +13,8 @@ from regress.data.columns import as_float
 from regress.data.source import Frame
 from regress.design.factors import Factor
 from regress.design.functions import FUNCTIONS
-from regress.design.interpreter import OPAQUE, Interpreter, place_of
+from regress.design.interpreter import Interpreter, place_of
+from regress.design.operations import OPAQUE
 from regress.design.specification import Specification
 from regress.design.variables import Evaluator
 from regress.errors import RegressError

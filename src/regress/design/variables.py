@@ -13,8 +13,9 @@ from regress.data.labels import Labels, find
 from regress.data.source import Frame
 from regress.design.factors import Factor
 from regress.design.functions import C
-from regress.design.interpreter import OPAQUE, Interpreter
+from regress.design.interpreter import Interpreter
 from regress.design.logic import is_column
+from regress.design.operations import OPAQUE
 from regress.design.scope import Scope
 from regress.errors import RegressError, listing
 from regress.numerics import Bools, Floats
