@@ -23,10 +23,10 @@ class Clock:
     def of(cls, times: pd.Index, name: str) -> "Clock":
         """From the distinct times."""
         unit = _unit(times, name)
-        counts = np.unique(_count(times, unit))
+        counts = np.sort(_count(times, unit))
         gaps = np.diff(counts)
-        if gaps.dtype.kind == "f":
-            gaps = gaps[gaps > 1e-14 * np.abs(counts).max()]  # 3 * 0.1 is the same time as 0.3
+        least = 1e-14 * np.abs(counts).max() if gaps.dtype.kind == "f" else 0
+        gaps = gaps[gaps > least]  # 3 * 0.1 is the same time as 0.3
         if unit == "period" or not len(gaps):
             return cls(unit, 1)
         if gaps.dtype.kind == "f":  # such as 2009.25
@@ -163,6 +163,8 @@ def _unit(times: pd.Index, name: str) -> str:
 
 def _spells_dates(times: Floats) -> bool:
     """Whether the digits are a year and then a part of it: 20094, 2009.4, 200912, 20091231."""
+    if times.min() < 1799 or times.max() > 2.3e7:
+        return False
     for scale, base, most in ((1, 10, 4), (10, 10, 4), (1, 100, 53), (100, 100, 12), (0, 100, 12)):
         digits = times * scale if scale else times // 100
         years, parts = np.divmod(np.rint(digits), base)

@@ -92,7 +92,8 @@ class Fit:
     def slopes(self) -> Floats:
         """The restrictions under which only a constant is left: those of the overall F."""
         columns = self.design.reported
-        matrix = np.eye(len(columns))[np.isin(columns, self.solution.kept)]
+        kept = set(self.solution.kept.tolist())
+        matrix = np.eye(len(columns))[[j in kept for j in columns.tolist()]]
         if self.constant is None or self.design.formula.effects:
             return matrix
         constant = self.constant[columns]

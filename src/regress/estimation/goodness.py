@@ -36,12 +36,14 @@ class Goodness:
     @cached_property
     def overall(self) -> Test:
         """That every slope is zero."""
+        null = "all slopes are zero"
         try:
             if self.df_model:
-                return self.fit.coefficients(self.variance).f_test(self.fit.slopes())
+                slopes, coefficients = self.fit.slopes(), self.fit.coefficients(self.variance)
+                return coefficients.test_independent(slopes, np.zeros(len(slopes)), null, True)
         except UntestableError:
             pass
-        return Test("F test", "all slopes are zero", np.nan, np.nan, "not available")
+        return Test("F test", null, np.nan, np.nan, "not available")
 
     @cached_property
     def llf(self) -> float:

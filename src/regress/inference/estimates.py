@@ -1,5 +1,6 @@
 """Named estimates with their joint covariance: coefficients, contrasts, effects, pooled results."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -133,26 +134,47 @@ class Estimates(Tabular):
         if hypotheses is None:
             hypotheses = (np.eye(len(self.names)), self.null)
         restrictions = self.restrictions(hypotheses)
-        distances, gradient = self._orthonormal(restrictions)
-        roots, number = self.variance.joint_roots(gradient), len(distances)
-        wald = _squared_length(distances, roots, NEGLIGIBLE * self.variance.sigma)
+        matrix, targets = restrictions.matrix, restrictions.values
+        if len(rows := self._independent(restrictions)) < len(matrix):
+            matrix, targets = matrix[rows], targets[rows]
+        return self.test_independent(matrix, targets, str(restrictions), use_f)
+
+    def test_independent(
+        self, matrix: Floats, targets: Floats, null: str, use_f: bool | None
+    ) -> Test:
+        """The Wald test of restrictions of which none follows from the others."""
+        # Those on `year` and `year**2` are almost parallel. These say the same, and are not.
+        mixing = inverted(triangle([self.combine(matrix)[1].T])).T
+        matrix, targets = mixing @ matrix, mixing @ targets
+        del mixing  # it may be gigabytes
+        values, gradient = self.combine(matrix)
+        roots, number = self.variance.joint_roots(gradient), len(values)
+        wald = _squared_length(values - targets, roots, NEGLIGIBLE * self.variance.sigma)
         if wald is None:
             raise self._untestable(number)
         note = f"Covariance: {self.variance.label}."
         if not (self.variance.use_t if use_f is None else use_f):
-            return Test.chi2("Wald test", str(restrictions), wald, number, note)
+            return Test.chi2("Wald test", null, wald, number, note)
         statistic, df = self.variance.joint(gradient, wald)
-        return Test.f("F test", str(restrictions), statistic, number, df, note)
+        return Test.f("F test", null, statistic, number, df, note)
 
     def test_terms(self, terms: Mapping[str, Sequence[int]]) -> Tests:
-        """For each term, the test that all its estimates are zero."""
-        tests = {}
+        """For each term, the test that all its estimates are zero. For one, that is t squared."""
+        tests, note = {}, f"Covariance: {self.variance.label}."
+        with np.errstate(divide="ignore", invalid="ignore"):
+            squares = ((self.values / self.errors) ** 2).tolist()
         for term, places in terms.items():
+            null, j = f"{term} = 0", places[0]
             try:
-                tests[term] = self.wald_test(np.arange(len(self.names)) == np.c_[places])
+                if len(places) > 1 or math.isnan(squares[j]):
+                    tests[term] = self.wald_test(np.arange(len(self.names)) == np.c_[places])
+                elif self.variance.use_t:
+                    tests[term] = Test.f("F test", null, squares[j], 1, float(self.df[j]), note)
+                else:
+                    tests[term] = Test.chi2("Wald test", null, squares[j], 1, note)
             except UntestableError:
-                tests[term] = Test("", f"{term} = 0", np.nan, np.nan, "not available", len(places))
-        return Tests("Tests of whole terms", tests, (f"Covariance: {self.variance.label}.",))
+                tests[term] = Test("", null, np.nan, np.nan, "not available", len(places))
+        return Tests("Tests of whole terms", tests, (note,))
 
     def restrictions(self, hypotheses: Any) -> Restrictions:
         return Restrictions.of(hypotheses, self.names, self.terms)
@@ -184,28 +206,14 @@ class Estimates(Tabular):
         low, high = self.conf_int(alpha).T
         columns = [("Estimate", self.values, "estimate"), ("Std. error", self.errors, "estimate")]
         columns.append((t, self.tvalue, "statistic"))
-        if len(np.unique(self.df[~np.isnan(self.errors)])) > 1:
+        if len(set(self.df[~np.isnan(self.errors)].tolist())) > 1:
             columns.append(("df", self.df, "count"))
         columns.append((f"P>|{t}|", np.atleast_1d(self.pvalue), "p"))
         columns += [(f"[{alpha / 2:g}", low, "estimate"), (f"{1 - alpha / 2:g}]", high, "estimate")]
-        cells = ([Number(value, style) for value in values] for _, values, style in columns)
+        cells = ([Number(value, style) for value in own.tolist()] for _, own, style in columns)
         rows: list[Sequence[Cell]] = list(zip(self.names, *cells, strict=True))
         facts = [("Covariance", self.variance.label), ("Inference", self.variance.distribution)]
         return Table(["", *(name for name, _, _ in columns)], [rows], self.title, facts, self.notes)
-
-    def _orthonormal(self, restrictions: Restrictions) -> tuple[Floats, Floats]:
-        """The distances from the null, and gradients, of restrictions that say the same.
-
-        Those on `year` and `year**2` are almost parallel, and these are not.
-        """
-        matrix, targets = restrictions.matrix, restrictions.values
-        if len(rows := self._independent(restrictions)) < len(matrix):
-            matrix, targets = matrix[rows], targets[rows]
-        mixing = inverted(triangle([self.combine(matrix)[1].T])).T
-        matrix, targets = mixing @ matrix, mixing @ targets
-        del mixing  # it may be gigabytes
-        values, gradient = self.combine(matrix)
-        return values - targets, gradient
 
     def _independent(self, restrictions: Restrictions) -> Ints:
         """The restrictions without those that the others imply, as `x = z` after `x = z = 0`."""
