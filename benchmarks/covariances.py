@@ -11,11 +11,18 @@ smf = optional("statsmodels.formula.api")
 pyfixest = optional("pyfixest")
 wildboottest = optional("wildboottest.wildboottest")
 
+TITLE = "Covariances"
 FORMULA = linear()
 
 
 def clustered(rows: int) -> pd.DataFrame:
     return normal(rows).assign(firm=np.random.default_rng(1).integers(0, 60, rows))
+
+
+def crossed(rows: int) -> pd.DataFrame:
+    """Enough clusters each way that the covariance needs no repair, on which packages differ."""
+    firm, day = np.random.default_rng(1).integers(0, [[2000], [500]], (2, rows))
+    return normal(rows).assign(firm=firm, day=day)
 
 
 def panel(rows: int) -> pd.DataFrame:
@@ -38,6 +45,11 @@ def fixest(vcov: str, result: str = "se(fit)") -> R:
     return R(f"fit <- feols({FORMULA}, df, vcov = {vcov}); {result}", "fixest")
 
 
+def sandwich(*others: str) -> R:
+    covariances = ", ".join(["vcov(fit)", 'vcovHC(fit, "HC1")', *others])
+    return R(f"fit <- lm({FORMULA}, df); sqrt(sapply(list({covariances}), diag))", "sandwich")
+
+
 def cr2(df):
     fit = rg.ols(FORMULA, df).fit("CR2", cluster="firm")
     return fit.bse, fit.conf_int()[1]
@@ -49,6 +61,27 @@ def bootstrap(df):
     return fit.wild_bootstrap("x1 = 0", reps=9999, seed=1).statistic
 
 
+def bootstrap_interval(df):
+    test = rg.ols(FORMULA, df).fit(cluster="firm").wild_bootstrap("x1 = 0", reps=9999, seed=1)
+    test.conf_int()
+    return test.statistic
+
+
+def with_cov(df):
+    fit = rg.ols(FORMULA, df).fit()
+    return fit.bse, fit.with_cov("HC1").bse
+
+
+def peer_with_cov(df):
+    fit = smf.ols(FORMULA, df).fit()
+    return fit.bse, fit.get_robustcov_results("HC1").bse
+
+
+def compare_cov(df):
+    table = rg.ols(FORMULA, df).fit().compare_cov("nonrobust", "HC1", "cluster", cluster="firm")
+    return np.array([[cell.value for cell in row[2:]] for row in table.sections[0]])
+
+
 def peer_bootstrap(df):
     model = smf.ols(FORMULA, df)
     test = wildboottest.wildboottest(model, 9999, df["firm"], "x1", seed=1, show=False)
@@ -57,7 +90,41 @@ def peer_bootstrap(df):
 
 JOBS = [
     Job(
-        "800k × 12, HAC with 24 lags",
+        "12 regressors, two-way clusters",
+        crossed,
+        800_000,
+        errors("cluster", cluster=["firm", "day"]),
+        {
+            "fixest": fixest("~ firm + day"),
+            "pyfixest": lambda df: pyfixest.feols(FORMULA, df, vcov={"CRV1": "firm + day"}).se(),
+        },
+        target=2,
+    ),
+    Job(
+        "12 regressors, fit and with_cov",
+        normal,
+        800_000,
+        with_cov,
+        {
+            "fixest": fixest('"iid"', 'c(se(fit), se(fit, "hetero"))'),
+            "sandwich": sandwich(),
+            "statsmodels": peer_with_cov,
+        },
+        target=2,
+    ),
+    Job(
+        "12 regressors, fit and compare_cov of three",
+        clustered,
+        800_000,
+        compare_cov,
+        {
+            "fixest": fixest('"iid"', 'c(se(fit), se(fit, "hetero"), se(fit, ~firm))'),
+            "sandwich": sandwich("vcovCL(fit, df$firm)"),
+        },
+        target=2,
+    ),
+    Job(
+        "12 regressors, HAC with 24 lags",
         normal,
         800_000,
         errors("HAC", maxlags=24, conventions="statsmodels"),
@@ -65,7 +132,7 @@ JOBS = [
         target=10,
     ),
     Job(
-        "2k × 12, HAC, quadratic-spectral with Andrews' bandwidth",
+        "12 regressors, HAC, quadratic-spectral with Andrews' bandwidth",
         normal,
         2_000,
         errors("HAC", kernel="qs", bandwidth="auto"),
@@ -77,7 +144,7 @@ JOBS = [
         target=2,
     ),
     Job(
-        "800k × 12, HAC within 20k units",
+        "12 regressors, HAC within units of 40 periods",
         panel,
         800_000,
         errors("HAC", time="time", unit="unit", maxlags=4, use_correction=False),
@@ -85,7 +152,7 @@ JOBS = [
         target=2,
     ),
     Job(
-        "800k × 12, Driscoll-Kraay",
+        "12 regressors, Driscoll-Kraay",
         panel,
         800_000,
         errors("DK", time="time"),
@@ -93,7 +160,7 @@ JOBS = [
         target=2,
     ),
     Job(
-        "100k × 12, Conley within 100 km",
+        "12 regressors, Conley within 100 km",
         places,
         100_000,
         errors("conley", lat="lat", lon="lon", cutoff_km=100),
@@ -102,7 +169,7 @@ JOBS = [
         target=2,
     ),
     Job(
-        "20k × 12, CR2 with 60 clusters",
+        "12 regressors, CR2 with 60 clusters",
         clustered,
         20_000,
         cr2,
@@ -115,7 +182,7 @@ JOBS = [
         target=50,
     ),
     Job(
-        "200k × 12, CR3 with 60 clusters",
+        "12 regressors, CR3 with 60 clusters",
         clustered,
         200_000,
         errors("CR3", cluster="firm"),
@@ -130,11 +197,19 @@ JOBS = [
         target=2,
     ),
     Job(
-        "20k × 12, wild bootstrap, 60 clusters, 9,999 draws",
+        "12 regressors, wild bootstrap, 60 clusters, 9,999 draws",
         clustered,
         20_000,
         bootstrap,
         {"wildboottest": peer_bootstrap},
+        target=2,
+    ),
+    Job(
+        "12 regressors, wild bootstrap and its interval",
+        clustered,
+        20_000,
+        bootstrap_interval,
+        {"wildboottest (no interval)": peer_bootstrap},
         target=2,
     ),
 ]
