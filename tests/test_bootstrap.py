@@ -75,6 +75,16 @@ def test_the_interval_reaches_a_narrow_piece_far_from_the_rest():
     assert high > 2
 
 
+def test_a_value_that_leaves_no_residual_is_rejected():
+    """y - 1001 d is exactly a sum of the instruments."""
+    z1, z2, z3, u = np.random.default_rng(0).normal(size=(4, 1000))
+    frame = pd.DataFrame({"d": (d := z1 + z2 + u / 1000), "y": d + u, "z1": z1, "z2": z2, "z3": z3})
+    fit = rg.iv("y ~ [d ~ z1 + z2 + z3]", frame).fit(cluster=np.arange(1000) % 50)
+    assert fit.wild_bootstrap("d = 1001", 999, seed=0).pvalue == 1 / 1000
+    limits = fit.wild_bootstrap("d = 0", 999, seed=0).conf_int()
+    assert 0.8 < limits[0] < limits[1] < 1.2
+
+
 def test_webb_weights():
     fit = rg.ols("y ~ x + z", DATA).fit()
     test = fit.wild_bootstrap("x = 0.4", cluster=DATA.firm % 4, weights="webb")

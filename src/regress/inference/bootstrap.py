@@ -113,16 +113,11 @@ def drawn(
     each standard error between them adds; then every other null can be tested as well.
     """
     chunks, curves = map(resampled.moments, draws), None
-    shocks, q, _ = resampled.own.shape
-    if shocks == 1:
+    if len(resampled.own) == 1:
         observed = walds(*next(chunks))[0] * TIE
         extreme = sum(int((walds(*chunk)[0] >= observed).sum()) for chunk in chunks)
     else:
-        sums, p = (np.concatenate(parts, axis=-1) for parts in zip(*chunks, strict=True))
-        curves = Curves(
-            np.stack([sums[:q], sums[q:]], axis=1),
-            np.stack([p[:q, :q], p[:q, q:] + p[q:, :q], p[q:, q:]], axis=2),
-        )
+        curves = Curves.of(*(np.concatenate(own, axis=-1) for own in zip(*chunks, strict=True)))
         extreme = curves.extreme(estimates.tvalue[0])
     if draws.weights == "Rademacher" and draws.size <= 10:
         notes += (

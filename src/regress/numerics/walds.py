@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -34,6 +36,15 @@ class Curves:
     sums: Floats  # q by 2 coefficients by draws
     products: Floats  # q by q by 3 coefficients by draws
 
+    @classmethod
+    def of(cls, sums: Floats, products: Floats) -> Self:
+        """From s and P of 2q scores: those at the estimate, and what each unit of t adds."""
+        a, b = slice(q := len(sums) // 2), slice(q, None)
+        terms = np.stack([products[a, a], products[a, b] + products[b, a], products[b, b]], axis=2)
+        # Where some null leaves no residual, P must not sink into rounding error.
+        terms[range(q), range(q), ::2] += 1e-13 * terms[:, :, ::2].trace()
+        return cls(np.stack([sums[a], sums[b]], axis=1), terms)
+
     def extreme(self, t: float) -> int:
         """The number of draws whose statistic is at least the sample's."""
         point = np.array([[1, t]]) / np.hypot(1, t / self._scale)
@@ -60,7 +71,7 @@ class Curves:
         while pending:
             outer, inner, depth, draws, series, sizes, sure = pending.pop()
             # A series that has shrunk has lost as many digits, and is found anew.
-            if (stale := np.abs(series).sum(axis=0) <= sizes / 1000).any():
+            if (stale := np.abs(series).sum(axis=0) <= sizes / 1e5).any():
                 points = outer + np.outer((nodes + 1) / 2, inner - outer)
                 series[:, stale] = to_series @ self._gaps(points, draws[stale])
                 sizes = np.where(stale, np.abs(series).sum(axis=0), sizes)
@@ -76,7 +87,7 @@ class Curves:
             pending.append((outer, middle, depth + 1, draws, halves[0] @ series, sizes, sure))
         return np.nan
 
-    @property
+    @cached_property
     def _scale(self) -> float:
         """The t at which P has about doubled."""
         constant, _, square = self.products[..., :100].trace().sum(axis=1)
