@@ -42,7 +42,7 @@ class Jackknife(OneWay):
         (cluster, clusters), *_ = self.counts(scores.sample).items()
         meat, lost = np.zeros((2, scores.rank, scores.rank))
         for _, changes, null in leave_out(scores, cluster):
-            unknown = as_rows(null)
+            unknown = transposed(null)[null.any(axis=1)]
             meat += changes.T @ changes
             lost += unknown.T @ unknown
         blind = square_root(lost, NEGLIGIBLE)
@@ -53,11 +53,6 @@ class Jackknife(OneWay):
             df=clusters - 1,
             blind=blind if blind.size else None,
         )
-
-
-def as_rows(null: Floats) -> Floats:
-    """The columns of a stack that are not zero."""
-    return transposed(null)[null.any(axis=1)]
 
 
 def leave_out(scores: Scores, cluster: str) -> Iterator[tuple[Ints, Floats, Floats]]:

@@ -53,7 +53,7 @@ def anderson_rubin(
     values = _hypothesis(value, list(fit.endogenous))
     if isinstance(covariance, HAC):  # one bandwidth for all the values, so that the set is exact
         covariance = covariance.settled(fit.scores)
-    estimates = _reduced_form(fit, covariance, fit.combination(1, -values))
+    estimates = fit.reduced_form(fit.combination(1, -values), covariance)
     variance, notes = estimates.variance, []
     if isinstance(variance, Repairable):
         meat, stand_in = _meats(estimates)
@@ -71,8 +71,8 @@ def anderson_rubin(
         found = _inverted(fit, covariance, critical)
         notes += [_EMPTY] * found.is_empty
     null = ", ".join(f"{name} = {own:g}" for name, own in zip(fit.endogenous, values, strict=True))
-    test = replace(test, title="Anderson-Rubin test", null=null, notes=(*test.notes, *notes))
-    return AndersonRubin(**vars(test), confidence_set=found, alpha=alpha)
+    words = {"title": "Anderson-Rubin test", "null": null, "notes": (*test.notes, *notes)}
+    return AndersonRubin(**vars(test) | words, confidence_set=found, alpha=alpha)
 
 
 def confidence_set(
@@ -91,14 +91,15 @@ def _inverted(fit: InstrumentedFit, covariance: Covariance, critical: float) -> 
     residual, regressor = fit.projection.residual, fit.projection.endogenous[:, 0]
     residual = residual / np.sqrt(residual @ fit.conditioned.gram @ residual)
     targets = residual, residual - regressor, -regressor
-    known = [_reduced_form(fit, covariance, target) for target in targets]
-    at_zero, _, slope = (own.values for own in known)
-    cross = np.outer(at_zero, slope)
-    squares = np.array([np.outer(at_zero, at_zero), cross + cross.T, np.outer(slope, slope)])
+    known = [fit.reduced_form(target, covariance) for target in targets]
+    at_zero, _, slope = (own.values[:, None] for own in known)
+    squares = np.array(
+        [at_zero * at_zero.T, at_zero * slope.T + slope * at_zero.T, slope * slope.T]
+    )
     meats = [through(*own) for own in zip(*map(_meats, known), strict=True)]
     quadratics = [critical * meat - squares for meat in meats]
     quadratics += [meats[0] + ROUNDING * stand_in for stand_in in meats[1:]]
-    ends = np.unique(np.concatenate([[-np.inf, np.inf], *map(singular_points, quadratics)]))
+    ends = np.array(sorted({-np.inf, np.inf}.union(*map(singular_points, quadratics))))
     angles = np.arctan(ends)
     probes = np.tan((angles[1:] + angles[:-1]) / 2)
     inside, *others = (is_positive(quadratic, probes) for quadratic in quadratics)
@@ -108,10 +109,6 @@ def _inverted(fit: InstrumentedFit, covariance: Covariance, critical: float) -> 
     raw = fit.solution.basis.matrix[fit.solution.kept[-1]]
     values = np.sort((raw @ regressor * ends - raw @ residual) / residual[-1])
     return ConfidenceSet(tuple((low, high) for low, high in values.reshape(-1, 2).tolist()))
-
-
-def _reduced_form(fit: InstrumentedFit, covariance: Covariance, target: Floats) -> Estimates:
-    return fit.auxiliary(target, fit.projection.controls, fit.projection.excluded, covariance)
 
 
 def _meats(estimates: Estimates) -> list[Floats]:

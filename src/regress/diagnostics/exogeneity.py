@@ -58,7 +58,8 @@ def endogeneity(fit: InstrumentedFit, covariance: Covariance) -> Test:
         )
     added = projection.excluded[:, free] - projection.endogenous[:, free] * cosines[free]
     added /= np.sqrt(1 - cosines[free] ** 2)
-    test = fit.auxiliary(projection.residual, projection.regressors, added, covariance).f_test()
+    columns = np.hstack([projection.regressors, added])
+    test = fit.auxiliary(projection.residual, columns, len(free), covariance).f_test()
     names = fit.endogenous
     null = f"{listing(names)} {'is' if len(names) == 1 else 'are'} exogenous"
     return replace(test, title="Durbin-Wu-Hausman test of endogeneity", null=null)

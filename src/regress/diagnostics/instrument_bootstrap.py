@@ -47,7 +47,7 @@ def bootstrap_instrumented(
         return own - controls @ (own @ fit.conditioned.gram @ controls)
 
     shocks = [shock(1, values)]
-    test = fit.auxiliary(shocks[0], controls, targets, covariance).f_test()
+    test = fit.reduced_form(shocks[0], covariance).f_test()
     estimates = coefficients.t_test((np.eye(len(is_endogenous))[is_endogenous], values))
     if len(names) == 1 and targets.shape[1] <= MAX_INVERTED:
         shocks = [shock(1, estimates.values), shock(0, -estimates.errors)]

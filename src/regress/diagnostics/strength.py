@@ -84,12 +84,13 @@ class Strength(Tabular):
 
         It asks how well the instruments move the combination of regressors that they move least.
         """
-        projection = self._fit.projection
         if len(self._stages) == 1:
             return next(iter(self.f_tests.values())).statistic
-        given, tested = self._split
-        stage = self._fit.auxiliary(projection.endogenous[:, -1], given, tested, self._covariance)
-        return self._f_test("", stage).statistic * len(stage.names) / projection.excluded.shape[1]
+        own, tested = self._fit.projection, self._fit.projection.spare.shape[1] + 1
+        stage = self._fit.auxiliary(
+            own.endogenous[:, -1], own.instruments, tested, self._covariance
+        )
+        return self._f_test("", stage).statistic * tested / own.excluded.shape[1]
 
     @property
     def cragg_donald(self) -> float:
@@ -104,14 +105,15 @@ class Strength(Tabular):
 
     def underidentification_test(self) -> Test:
         """Kleibergen and Paap's rk LM test; under constant variance, Anderson's (1951)."""
-        projection, (given, tested) = self._fit.projection, self._split
+        projection = self._fit.projection
+        tested = projection.spare.shape[1] + 1  # all that the stronger combinations leave
         root = self._fit.moment_root(projection.endogenous[:, -1], self._covariance)
-        weights = inverse_root(root[given.shape[1] :], 1 / self._fit.scores.nobs)
+        weights = inverse_root(root[-tested:], 1 / self._fit.scores.nobs)
         return Test.chi2(
             "Test of underidentification (rk LM)",
             "the instruments leave some combination of the endogenous regressors unmoved",
             ((weights[:, 0] * projection.cosines[-1]) ** 2).sum(),
-            tested.shape[1],
+            tested,
         )
 
     def facts(self) -> list[tuple[str, Cell]]:
@@ -144,16 +146,8 @@ class Strength(Tabular):
         for name, unit in zip(fit.endogenous, np.eye(len(projection.cosines)), strict=True):
             own = fit.combination(0, unit) @ fit.conditioned.gram @ projection.endogenous
             target = projection.endogenous @ own / np.linalg.norm(own)
-            stages[name] = fit.auxiliary(
-                target, projection.controls, projection.excluded, self._covariance
-            )
+            stages[name] = fit.reduced_form(target, self._covariance)
         return stages
-
-    @property
-    def _split(self) -> list[Floats]:
-        """The instruments that the controls and the stronger combinations take, and the rest."""
-        projection = self._fit.projection
-        return np.hsplit(projection.instruments, [self._fit.scores.rank - 1])
 
     @staticmethod
     def _explained(stage: Estimates) -> float:

@@ -10,6 +10,7 @@ from regress.design.factors import Factor
 from regress.design.formula import Formula
 from regress.design.sample import Sample
 from regress.estimation.fit import Fit
+from regress.estimation.held import in_frame
 from regress.estimation.least_squares import least_squares
 
 
@@ -44,9 +45,8 @@ def _with_column(sample: Sample, column: int) -> Sample:
     design, spec, name = sample.design, sample.spec, sample.design.names[column]
     rows = sample.parts.local(f"the first stage of {name}")
     unit = np.eye(design.width)[column]
-    values = np.full(len(rows.frame), np.nan)
-    used = slice(None) if rows.positions is None else rows.positions
-    values[used] = np.concatenate([design.block(rows, span) @ unit for span in design.spans(rows)])
+    used = np.concatenate([design.block(rows, span) @ unit for span in design.spans(rows)])
+    values = in_frame(rows, used, np.nan)
     source, held = spec.source.attach(name, values)
     scope = replace(
         spec.scope,

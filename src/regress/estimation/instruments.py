@@ -1,6 +1,6 @@
 """Instrumental variables: 2SLS, LIML and two-step GMM."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,11 +36,11 @@ class InstrumentedFit(Fit):
         found = (*self.dependencies, *self.projection.redundant)
         return {self.design.names[d.column]: d.in_words(self.design) for d in found}
 
-    @property
+    @cached_property
     def endogenous(self) -> dict[str, int]:
         """The column of each endogenous regressor that was not omitted."""
-        kept = self.solution.kept[self.projection.controls.shape[1] :]
-        return {self.design.names[j]: int(j) for j in kept}
+        kept = self.solution.kept[-len(self.projection.cosines) :]
+        return {self.design.names[j]: j for j in kept.tolist()}
 
     @property
     def facts(self) -> list[tuple[str, Cell]]:
@@ -62,14 +62,19 @@ class InstrumentedFit(Fit):
         return replace(self.scores, residual=residual, whitener=columns, ssr=ssr, stages=None)
 
     def auxiliary(
-        self, target: Floats, given: Floats, tested: Floats, covariance: Covariance
+        self, target: Floats, columns: Floats, tested: int, covariance: Covariance
     ) -> Estimates:
-        """The coefficients of `tested` in the regression of `target` on it and on `given`."""
-        columns, size = np.hstack([given, tested]), given.shape[1]
+        """The last few coefficients in the regression of `target` on orthonormal `columns`."""
         values = target @ self.conditioned.gram @ columns
         variance = covariance.variance(self.scores_of(target - columns @ values, columns))
-        names = [f"c{j}" for j in range(tested.shape[1])]
-        return Estimates(names, values[size:], np.eye(len(values))[size:], variance)
+        gradient = np.eye(tested, len(values), len(values) - tested)
+        return Estimates([f"c{j}" for j in range(tested)], values[-tested:], gradient, variance)
+
+    def reduced_form(self, target: Floats, covariance: Covariance) -> Estimates:
+        """The excluded instruments' coefficients in the regression of `target` on them all."""
+        projection = self.projection
+        tested = projection.excluded.shape[1]
+        return self.auxiliary(target, projection.instruments, tested, covariance)
 
     def moment_root(self, residual: Floats, covariance: Covariance) -> Floats:
         """L, where LL' is the covariance of the instruments' products with this residual.
@@ -126,17 +131,11 @@ def k_class(conditioned: Conditioned, projection: Projection, method: str) -> In
     gaps = cosines**2 - least
     values = gram[-1] @ regressors
     values[size:] += cosines * moments[: len(cosines)] / gaps
-    spreads = np.append(np.ones(size), np.sqrt((1 - least) / gaps))
-    projected = projection.instruments[:, : len(values)] * np.append(np.ones(size), cosines)
-    fit = _assembled(
-        method,
-        conditioned,
-        projection,
-        regressors @ values,
-        regressors * spreads,
-        projected * spreads,
-    )
-    return replace(fit, kappa=1 / (1 - least))
+    bread, whitener = regressors.copy(), projection.instruments[:, : len(values)].copy()
+    bread[:, size:] *= (spreads := np.sqrt((1 - least) / gaps))
+    whitener[:, size:] *= cosines * spreads
+    gamma, kappa = regressors @ values, 1 / (1 - least)
+    return _assembled(method, conditioned, projection, gamma, bread, whitener, kappa)
 
 
 def _reweighted(first: InstrumentedFit, covariance: Covariance) -> InstrumentedFit:
@@ -178,13 +177,13 @@ def _assembled(
     gamma: Floats,
     bread: Floats,
     whitener: Floats,
+    kappa: float = 1,
 ) -> InstrumentedFit:
     """`gamma` and `bread` have a row for every working column."""
     kept = conditioned.sweeps[0].kept[: bread.shape[1]]
     fit = assemble(method, conditioned, gamma[kept], bread[kept], whitener)
-    parts = {field.name: getattr(fit, field.name) for field in fields(fit)}
-    parts["scores"] = replace(fit.scores, stages=Stages(method, bread, projection.instruments))
-    return InstrumentedFit(**parts, projection=projection)
+    scores = replace(fit.scores, stages=Stages(method, bread, projection.instruments))
+    return InstrumentedFit(**vars(fit) | {"scores": scores}, projection=projection, kappa=kappa)
 
 
 def _uncorrected(covariance: Covariance) -> Covariance:

@@ -22,9 +22,8 @@ class Projection:
     `cosines[j]` with column j of `excluded`, and none with any other. The strongest come first.
     """
 
-    controls: Floats
-    endogenous: Floats
-    excluded: Floats
+    regressors: Floats  # the controls, and then the endogenous ones
+    instruments: Floats  # the controls, and then the excluded ones
     cosines: Floats
     residual: Floats  # of the response in least squares
     redundant: Sequence[Dependency]  # instruments that add nothing to those before them
@@ -34,10 +33,16 @@ class Projection:
         gram, design = conditioned.gram, conditioned.matrix.sample.design
         kept, inverse = regressors(conditioned)
         second = conditioned.sweeps[1]
-        size = int(np.isin(kept, design.exogenous).sum())
-        identity = np.eye(len(gram))
-        controls, endogenous = np.hsplit(identity[:, kept] @ inverse, [size])
-        excluded = identity[:, second.kept] @ second.inverse[:, size:]
+        size = len(set(kept.tolist()).difference(design.endogenous.tolist()))
+        first, instruments = (
+            np.zeros((len(gram), len(kept))),
+            np.zeros((len(gram), len(second.kept))),
+        )
+        first[kept], instruments[second.kept] = inverse, second.inverse
+        instruments[:, :size] = first[:, :size]
+        residual = -first @ (gram[-1] @ first)
+        residual[-1] = 1
+        endogenous, excluded = first[:, size:], instruments[:, size:]
         redundant = [
             Dependency.of(j, mix, conditioned)
             for j, mix in second.dependent.items()
@@ -52,21 +57,25 @@ class Projection:
                 f"{'a combination of ' * (len(cosines) > 1)}{names}, so the model is not "
                 "identified. Add an instrument that moves it."
             )
-        residual = identity[-1] - identity[:, kept] @ inverse @ (gram[-1, kept] @ inverse)
-        return cls(controls, endogenous @ right.T, excluded @ left, cosines, residual, redundant)
+        endogenous[:], excluded[:] = endogenous @ right.T, excluded @ left
+        return cls(first, instruments, cosines, residual, redundant)
 
     @property
-    def regressors(self) -> Floats:
-        return np.hstack([self.controls, self.endogenous])
+    def controls(self) -> Floats:
+        return self.regressors[:, : -len(self.cosines)]
 
     @property
-    def instruments(self) -> Floats:
-        return np.hstack([self.controls, self.excluded])
+    def endogenous(self) -> Floats:
+        return self.regressors[:, -len(self.cosines) :]
+
+    @property
+    def excluded(self) -> Floats:
+        return self.instruments[:, self.controls.shape[1] :]
 
     @property
     def spare(self) -> Floats:
         """The overidentifying instruments: those that no regressor is correlated with."""
-        return self.excluded[:, len(self.cosines) :]
+        return self.instruments[:, self.regressors.shape[1] :]
 
 
 def _check_counts(

@@ -1,7 +1,7 @@
 """Symmetric matrices that are quadratic in a number, A + Bt + Ct², held as a stack of the three."""
 
 import numpy as np
-import scipy
+from scipy.linalg import lapack
 
 from regress.numerics import Bools, Floats
 
@@ -23,7 +23,9 @@ def singular_points(quadratic: Floats) -> Floats:
     left, right = np.eye(2 * size, k=size), np.eye(2 * size)
     a, b, c = quadratic / (first or 1)
     left[size:, :size], left[size:, size:], right[size:, size:] = -a, -b * unit, c * unit**2
-    roots = scipy.linalg.eigvals(left, right, check_finite=False)
-    roots = roots[np.isfinite(roots)]
+    real, imaginary, divisors, *_, failed = lapack.dggev(left, right, False, False)
+    if failed:
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
     # Rounding can push a double root off the real line.
-    return roots.real[np.abs(roots.imag) <= 1e-6 * np.abs(roots)] * unit
+    is_real = (np.abs(imaginary) <= 1e-6 * np.abs(real)) & (divisors != 0)
+    return real[is_real] / divisors[is_real] * unit
