@@ -68,6 +68,9 @@ def test_driscoll_kraay_is_fixest(case, weights):
     for key, formula in (("dk", "y ~ x + z"), ("dk_absorbed", "y ~ x + z | firm + year")):
         fit = rg.ols(formula, DATA, weights=weights).fit("DK", time="year")
         close([fit.bse, fit.pvalues], [R[case][key]["se"], R[case][key]["p"]], 1e-8)
+        close(
+            fit.with_cov("DK", time="year", use_correction=np.True_).bse, R[case][key]["se"], 1e-8
+        )
 
 
 @pytest.mark.parametrize(
@@ -211,6 +214,9 @@ def test_a_negative_variance_is_repaired(options):
         ("HAC", {"time": "year", "unit": "firm"}, "within a unit"),
         ("HAC", {"time": DATA.t.mask(DATA.t == 3)}, "missing in 1 row"),
         ("HAC", {"unit": "t", "maxlags": "auto"}, "adjacent"),
+        ("hac-panel", {"groups": np.ones(150)}, "two groups"),
+        ("cluster", {"cluster": "firm", "use_correction": "no"}, "True or False"),
+        ("conley", {"lat": "lat", "lon": "lon", "cutoff_km": 9, "use_correction": "no"}, "True or"),
         ("DK", {}, "needs time="),
         ("DK", {"time": np.ones(150)}, "one period"),
         ("conley", {"lat": "lat", "lon": "lon"}, "cutoff_km="),

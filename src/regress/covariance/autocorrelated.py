@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +27,16 @@ _TOO_WIDE = (
     "zero. Give a smaller maxlags=."
 )
 _SPELLINGS = dict.fromkeys(["quadratic-spectral", "quadratic_spectral", "quadratic spectral"], "qs")
+
+
+class Setting(NamedTuple):
+    """What the estimators differ in, besides their series."""
+
+    title: str
+    where: str
+    lags: int  # by default
+    groups: int  # for the factor G / (G - 1)
+    df: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,15 +80,32 @@ class HAC(Covariance):
         return not self._is_automatic and self._kernel().is_definite
 
     def variance(self, scores: Scores) -> Variance:
-        series, label = self.series(scores), scores.sample.spec.source.label
-        where = "".join(f", within {label(name)}" for name in self.unit)
+        series, kernel = self.series(scores), self._kernel()
+        setting = self.setting(scores, series)
+        if self._is_automatic:
+            width = andrews(scores, series, kernel)
+            words = f"Andrews bandwidth {width:.4g}"
+        elif self.bandwidth is not None:
+            width, words = self.bandwidth, f"bandwidth {self.bandwidth:g}"
+        else:
+            width = 1 + int(setting.lags if self.maxlags is None else self.maxlags)
+            words = count(width - 1, "lag") if kernel.is_bounded else f"bandwidth {width}"
+        periods, factor = int(series.ticks.max()) + 1, self._factor(scores, setting.groups)
+        reach = (math.ceil(width) if kernel.is_bounded else periods) - 1
+        places, reach = on_one_line(series.ticks, series.units, reach)
+        meat = factor * long_run(series.runs(), places, lambda j: kernel.weight(j / width), reach)
+        label = f"{setting.title} ({kernel.name}, {words}){setting.where}"
+        notes = (_TOO_WIDE.format(periods),) if width > periods and series.groups == 1 else ()
+        if kernel.is_definite:
+            return self.sandwich(scores, meat, label, df=setting.df, notes=notes)
+        plain = factor * np.asarray(sum(run @ run.T for run in series.runs()))
+        return repaired(self, scores, meat, [plain], label, notes, df=setting.df)
+
+    def setting(self, scores: Scores, series: Series) -> Setting:
+        where = "".join(f", within {scores.sample.spec.source.label(name)}" for name in self.unit)
         where += ", rows taken as consecutive" * (not self.time)
-        correction = self.rules.hac_factor if self.use_correction is None else self.use_correction
         lags = math.floor(4 * (scores.nobs / 100) ** (2 / 9))
-        if correction == "cluster" and series.groups < 2:
-            raise RegressError("use_correction='cluster' needs unit=, with at least two units.")
-        factor = _factor(scores, correction, series.groups)
-        return self.smoothed(scores, series, lags, factor, "HAC ({})" + where)
+        return Setting("HAC", where, lags, series.groups, scores.df_resid)
 
     def settled(self, scores: Scores) -> Self:
         """With an automatic bandwidth fixed at what these scores call for."""
@@ -113,29 +140,13 @@ class HAC(Covariance):
         every = np.concatenate([*runs()], axis=1)
         return Series.of(every, order, line.ticks[order], line.units[order])
 
-    def smoothed(
-        self, scores: Scores, series: Series, lags: int, factor: float, label: str, **details: Any
-    ) -> Variance:
-        """`lags` is the default, and `label` has a place for the kernel."""
-        kernel = self._kernel()
-        if self._is_automatic:
-            width = andrews(scores, series, kernel)
-            words = f"Andrews bandwidth {width:.4g}"
-        elif self.bandwidth is not None:
-            width, words = self.bandwidth, f"bandwidth {self.bandwidth:g}"
-        else:
-            width = 1 + int(lags if self.maxlags is None else self.maxlags)
-            words = count(width - 1, "lag") if kernel.is_bounded else f"bandwidth {width}"
-        reach = math.ceil(width) - 1 if kernel.is_bounded else int(series.ticks.max())
-        places, reach = on_one_line(series.ticks, series.units, reach)
-        meat = long_run(series.runs(), places, lambda lag: kernel.weight(lag / width), reach)
-        if series.groups == 1 and width > (periods := series.ticks.max() + 1):
-            details["notes"] = (_TOO_WIDE.format(periods),)
-        label = label.replace("{}", f"{kernel.name}, {words}", 1)
-        if kernel.is_definite:
-            return self.sandwich(scores, meat * factor, label, **details)
-        plain = np.asarray(sum(run @ run.T for run in series.runs()))
-        return repaired(self, scores, meat * factor, [plain * factor], label, **details)
+    def _factor(self, scores: Scores, groups: int) -> float:
+        correction = self.rules.hac_factor if self.use_correction is None else self.use_correction
+        if correction != "cluster":
+            return scores.nobs / scores.df_resid if correction else 1
+        if groups < 2:
+            raise RegressError("use_correction='cluster' needs unit=, with at least two units.")
+        return groups / (groups - 1) * (scores.nobs - 1) / scores.df_resid
 
     @property
     def _is_automatic(self) -> bool:
@@ -163,23 +174,22 @@ class DriscollKraay(HAC):
         super().__post_init__()
         if not self.time:
             raise RegressError(f"cov_type={self.name!r} needs time=, such as time='year'.")
+        if self.use_correction not in (None, False, "hac"):
+            object.__setattr__(self, "use_correction", "cluster")
 
     @property
     def needs(self) -> Needs:
         return Needs(others=self.time)
 
-    def variance(self, scores: Scores) -> Variance:
-        series = self.series(scores)
+    def setting(self, scores: Scores, series: Series) -> Setting:
         periods, name = len(series.ticks), scores.sample.spec.source.label(self.time[0])
         if periods < 2:
             raise RegressError(
                 f"{name} has only one period in the sample, and Driscoll-Kraay errors need many. "
                 "Use cov_type='HC1'."
             )
-        correction = "cluster" if self.use_correction is True else self.use_correction
-        factor, lags = _factor(scores, correction, periods), math.floor(periods**0.25)
-        label = f"Driscoll-Kraay ({{}}), {periods:,} periods of {name}"
-        return self.smoothed(scores, series, lags, factor, label, df=periods - 1)
+        where = f", {periods:,} periods of {name}"
+        return Setting("Driscoll-Kraay", where, math.floor(periods**0.25), periods, periods - 1)
 
     def series(self, scores: Scores) -> Series:
         rows = scores.sample.parts.local(f"cov_type={self.name!r}")
@@ -205,15 +215,11 @@ class PanelHAC(HAC):
         if not self.unit:
             raise RegressError(f"cov_type={self.name!r} needs groups=, the panel's units.")
 
-    def smoothed(self, scores: Scores, series: Series, *rest: Any, **details: Any) -> Variance:
-        return super().smoothed(scores, series, *rest, df=series.groups - 1)
+    def setting(self, scores: Scores, series: Series) -> Setting:
+        if series.groups < 2:
+            raise RegressError(f"cov_type={self.name!r} needs two groups or more. Use 'HAC'.")
+        return super().setting(scores, series)._replace(df=series.groups - 1)
 
 
 def is_finite(number: Any) -> bool:
     return isinstance(number, Real) and not isinstance(number, bool) and math.isfinite(number)
-
-
-def _factor(scores: Scores, correction: bool | str | None, groups: int) -> float:
-    if correction == "cluster":
-        return groups / (groups - 1) * (scores.nobs - 1) / scores.df_resid
-    return scores.nobs / scores.df_resid if correction else 1

@@ -99,7 +99,7 @@ class Adjustment:
         weights = root @ targets
         scores = (transposed(weights) @ stack[..., :1])[..., 0]
         if not null.size:
-            return Adjusted(scores, weights, targets, links, False)
+            return Adjusted(scores, weights, targets, links, is_short=False)
         own = targets - null @ (transposed(null) @ targets)
         lost = np.abs(transposed(null) @ stack[..., hat.start : 1 + clusters.scores.rank])
         size = self._spread.max(initial=0) if clusters.both_ways else 1

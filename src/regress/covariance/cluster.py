@@ -63,6 +63,11 @@ class Cluster(Clustered):
     use_correction: bool = True
     df_correction: bool = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.use_correction not in (True, False) or self.df_correction not in (True, False):
+            raise RegressError("use_correction= and df_correction= must be True or False.")
+
     @property
     def is_bilinear(self) -> bool:
         return len(self.cluster) == 1

@@ -37,6 +37,8 @@ class Conley(Covariance):
             )
         if not (is_finite(self.cutoff_km) and self.cutoff_km > 0):
             raise RegressError(f"cutoff_km={self.cutoff_km!r} must be a positive number.")
+        if self.use_correction not in (True, False):
+            raise RegressError("use_correction= must be True or False.")
         object.__setattr__(self, "kernel", choose("kernel", self.kernel, ("uniform", "bartlett")))
 
     @property
