@@ -71,8 +71,8 @@ def anderson_rubin(
         found = _inverted(fit, covariance, critical)
         notes += [_EMPTY] * found.is_empty
     null = ", ".join(f"{name} = {own:g}" for name, own in zip(fit.endogenous, values, strict=True))
-    words = {"title": "Anderson-Rubin test", "null": null, "notes": (*test.notes, *notes)}
-    return AndersonRubin(**vars(test) | words, confidence_set=found, alpha=alpha)
+    test = replace(test, title="Anderson-Rubin test", null=null, notes=(*test.notes, *notes))
+    return AndersonRubin(**vars(test), confidence_set=found, alpha=alpha)
 
 
 def confidence_set(

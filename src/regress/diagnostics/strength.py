@@ -14,7 +14,6 @@ from regress.estimation.instruments import InstrumentedFit, inverse_root
 from regress.inference.estimates import Estimates
 from regress.inference.names import Names
 from regress.inference.tests import Test
-from regress.numerics import Floats
 from regress.tables import Cell, Number, Table, Tabular
 
 BIAS = 0.1  # the share of the worst-case bias that an instrument may leave and count as strong

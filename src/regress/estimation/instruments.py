@@ -182,8 +182,9 @@ def _assembled(
     """`gamma` and `bread` have a row for every working column."""
     kept = conditioned.sweeps[0].kept[: bread.shape[1]]
     fit = assemble(method, conditioned, gamma[kept], bread[kept], whitener)
-    scores = replace(fit.scores, stages=Stages(method, bread, projection.instruments))
-    return InstrumentedFit(**vars(fit) | {"scores": scores}, projection=projection, kappa=kappa)
+    stages, parts = Stages(method, bread, projection.instruments), vars(fit).copy()
+    parts["scores"] = replace(fit.scores, stages=stages)
+    return InstrumentedFit(**parts, projection=projection, kappa=kappa)
 
 
 def _uncorrected(covariance: Covariance) -> Covariance:
