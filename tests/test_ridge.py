@@ -170,6 +170,19 @@ def test_shifts_constants_and_repeated_rows(shape):
     close(weighted.criteria([2]), repeated.criteria([2]))
 
 
+def test_repeated_rows_leave_a_wide_design_saturated():
+    """Least squares then has degrees of freedom, but only rounding error for residuals."""
+    formula, df = table(12, 30)
+    repeated = df.loc[df.index.repeat(df.w)]
+    y, n = repeated.y.to_numpy(), len(repeated)
+    pull, design, _ = by_hand(repeated.filter(like="x").to_numpy(), y, 3)
+    left = np.eye(n) - design @ pull
+    expected = pull @ pull.T * ((left @ y) ** 2).sum() / (left**2).sum()
+    close_cov(ridged(rg.ols(formula, repeated), 3).cov_params(), expected)
+    weighted = rg.ols(formula, df, weights="w", weight_type="frequency")
+    close_cov(ridged(weighted, 3).cov_params(), expected)
+
+
 def test_the_fallback_is_ridge_only_without_full_rank(df):
     same_fit(rg.ols("y ~ x + z", df).fit(on_collinear="ridge"), rg.ols("y ~ x + z", df).fit())
     model = rg.ols("y ~ x + z + u", df.assign(u=2 * df.x))

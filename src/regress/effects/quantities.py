@@ -2,28 +2,25 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from regress.data.columns import as_float
 from regress.data.rows import Rows
+from regress.design.coding import Product
 from regress.design.derivatives import Derivative
 from regress.design.design import Design
 from regress.design.scope import dotted
-from regress.effects.variables import (
-    NoEffectError,
-    Piece,
-    RawVariable,
-    assigned,
-    regressors,
-    signed_sum,
-)
+from regress.effects.variables import NoEffectError, RawVariable, assigned
 from regress.errors import RegressError, listing
 from regress.numerics import Floats
+from regress.numerics.blocks import Block
 
+# Rows of the design, or of a derivative or difference of it, served a span at a time.
+Piece: TypeAlias = Callable[[slice], Block]
 _LOGARITHMS = {"log": 1.0, "log2": np.log(2), "log10": np.log(10)}
 
 
@@ -57,7 +54,14 @@ class Level(Quantity):
     settings: Mapping[RawVariable, Any] | None = None
 
     def piece(self, rows: Rows) -> Piece:
-        return regressors(self.design, assigned(rows, self.settings or {}))
+        rows = assigned(rows, self.settings or {})
+
+        def piece(span: slice) -> Block:
+            block = self.design.block(rows, span)
+            block.dense[:, -1] = 0  # the response
+            return block
+
+        return piece
 
     def is_fixed_by(self, names: set[str]) -> bool:
         return False
@@ -94,7 +98,7 @@ class Slope(Quantity):
                 slopes = (slopes.T * as_float(self.variable.column(rows))).T
             own = replace(rows, numbers={**rows.numbers, label: slopes})
             terms += [(1, p, own) for p in self.variable.products if label in p.suffixes]
-        return signed_sum(self.design, terms)
+        return _signed_sum(self.design, terms)
 
     def refuse_step_at(self, value: float) -> None:
         for step in self.steps:
@@ -152,7 +156,9 @@ class Change(Quantity):
         else:
             before, after = (assigned(rows, {variable: [x]}) for x in (self.start, self.end))
         sides = ((1, after), (-1, before))
-        return signed_sum(self.design, [(s, p, own) for p in variable.products for s, own in sides])
+        return _signed_sum(
+            self.design, [(s, p, own) for p in variable.products for s, own in sides]
+        )
 
     def is_fixed_by(self, names: set[str]) -> bool:
         return super().is_fixed_by(names if self.start is None else names | {self.variable.name})
@@ -164,6 +170,26 @@ class Change(Quantity):
 
     def relative(self, own: Floats, base: Floats) -> tuple[Floats, Floats, Floats]:
         return np.log1p(own / base), 1 / (base + own), -own / (base * (base + own))
+
+
+def _signed_sum(design: Design, terms: Sequence[tuple[int, Product, Rows]]) -> Piece:
+    """The sum of some products' columns, each on its own rows, with a sign. The rest are zero."""
+    dense = [term for term in terms if not term[1].is_sparse()]
+    at = np.array(sorted({0, *(p.start + j for _, p, _ in dense for j in range(p.width))}))
+
+    def piece(span: slice) -> Block:
+        columns = np.zeros((len(at), span.stop - span.start))
+        for sign, product, rows in dense:
+            own = columns[np.searchsorted(at, product.start) :][: product.width]
+            (np.add if sign > 0 else np.subtract)(own, product.dense(rows, span).T, own)
+        dummies = tuple(
+            replace(product, scale=sign * product.scale).dummies(rows, span, design.width)
+            for sign, product, rows in terms
+            if product.is_sparse()
+        )
+        return Block(columns.T, at, design.width, dummies)
+
+    return piece
 
 
 def logged_response(design: Design) -> tuple[str, float] | None:

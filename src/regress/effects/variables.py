@@ -1,11 +1,11 @@
-"""The raw variables behind the regressors, and rows of the design with some of them changed."""
+"""The raw variables behind the regressors, and rows with some of them changed."""
 
 import ast
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,17 +17,12 @@ from regress.data.rows import Rows
 from regress.design import new_data
 from regress.design.coding import Product
 from regress.design.contrasts import code
-from regress.design.design import Design
 from regress.design.factors import Factor
 from regress.design.sample import Sample
 from regress.design.scope import dotted
 from regress.design.variables import MISSING
 from regress.errors import RegressError, listing, suggest
 from regress.numerics import Floats, Ints
-from regress.numerics.blocks import Block
-
-# Rows of the design, or of a derivative or difference of it, served a span at a time.
-Piece: TypeAlias = Callable[[slice], Block]
 
 
 class NoEffectError(RegressError):
@@ -252,33 +247,3 @@ def assigned(rows: Rows, settings: Mapping[RawVariable, Any], codes: Ints | None
     return replace(
         rows, frame=new.frame, numbers={**rows.numbers, **numbers}, labels={**rows.labels, **labels}
     )
-
-
-def signed_sum(design: Design, terms: Iterable[tuple[int, Product, Rows]]) -> Piece:
-    """The sum of some products' columns, each on its own rows, with a sign. The rest are zero."""
-    terms = list(terms)
-    dense = [term for term in terms if not term[1].is_sparse()]
-    at = np.array(sorted({0, *(p.start + j for _, p, _ in dense for j in range(p.width))}))
-
-    def piece(span: slice) -> Block:
-        columns = np.zeros((len(at), span.stop - span.start))
-        for sign, product, rows in dense:
-            own = columns[np.searchsorted(at, product.start) :][: product.width]
-            (np.add if sign > 0 else np.subtract)(own, product.dense(rows, span).T, own)
-        dummies = tuple(
-            replace(product, scale=sign * product.scale).dummies(rows, span, design.width)
-            for sign, product, rows in terms
-            if product.is_sparse()
-        )
-        return Block(columns.T, at, design.width, dummies)
-
-    return piece
-
-
-def regressors(design: Design, rows: Rows) -> Piece:
-    def piece(span: slice) -> Block:
-        block = design.block(rows, span)
-        block.dense[:, -1] = 0  # the response
-        return block
-
-    return piece

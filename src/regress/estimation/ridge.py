@@ -89,7 +89,7 @@ class Ridge:
     @property
     def is_saturated(self) -> bool:
         """Whether least squares leaves no residuals, so that ridge's must serve for the errors."""
-        return self.spectrum.df_resid <= 0
+        return self.spectrum.df_resid <= 0 or self.spectrum.remainder <= 1e-20 * self.spectrum.tss
 
     @cached_property
     def variance(self) -> Variance:

@@ -61,7 +61,7 @@ def _about(ridge: Ridge) -> list[str]:
     if np.isinf(scales).any():
         names = listing(design.names[j + 1] for j in np.flatnonzero(np.isinf(scales)))
         notes.append(f"No variation is left in {names}, so the penalty sets it to zero.")
-    if ridge.is_saturated and ridge.scores.df_resid < 1:
+    if ridge.is_saturated and (ridge.scores.df_resid < 1 or ridge.rsquared > 1 - 1e-6):
         notes.append(
             "The fit passes almost through every row, so its residuals and standard errors say "
             "next to nothing. Compare alpha='loo', or a larger number."
@@ -71,6 +71,4 @@ def _about(ridge: Ridge) -> list[str]:
             "Least squares would leave no residuals, so the errors rest on ridge's own, and are "
             "only a rough guide."
         )
-    elif ridge.spectrum.remainder <= 1e-24 * ridge.spectrum.tss:
-        notes.append("Least squares fits perfectly, so the errors reflect only rounding.")
     return notes
