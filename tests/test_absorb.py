@@ -9,7 +9,8 @@ from scipy import linalg
 
 from regress.errors import RegressError
 from regress.numerics import leverage, multigrid, schur
-from regress.numerics.absorb import Absorber, nested, singletons
+from regress.numerics.absorb import Absorber
+from regress.numerics.levels import nested, singletons
 
 
 def encode(*factors):
