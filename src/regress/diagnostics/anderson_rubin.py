@@ -61,17 +61,18 @@ def anderson_rubin(
             meat, notes = stand_in, [_STAND_IN]
         root = estimates.gradient.T @ square_root(meat, variance.sigma**2)
         estimates = replace(estimates, variance=replace(variance, root=root))
-    test, found = estimates.wald_test(), None
+    null = ", ".join(f"{name} = {own:g}" for name, own in zip(fit.endogenous, values, strict=True))
+    size, found = len(estimates.names), None
+    test = estimates.test_independent(np.eye(size), np.zeros(size), null, use_f=None)
     if len(values) == 1:
-        size, (scale, df) = len(estimates.names), variance.joint(estimates.gradient, 1)
+        scale, df = variance.joint(estimates.gradient, 1)
         if variance.use_t:
             critical = scipy.special.fdtri(size, df, 1 - alpha) / scale
         else:
             critical = scipy.special.chdtri(size, alpha)
         found = _inverted(fit, covariance, critical)
         notes += [_EMPTY] * found.is_empty
-    null = ", ".join(f"{name} = {own:g}" for name, own in zip(fit.endogenous, values, strict=True))
-    test = replace(test, title="Anderson-Rubin test", null=null, notes=(*test.notes, *notes))
+    test = replace(test, title="Anderson-Rubin test", notes=(*test.notes, *notes))
     return AndersonRubin(**vars(test), confidence_set=found, alpha=alpha)
 
 
@@ -92,10 +93,8 @@ def _inverted(fit: InstrumentedFit, covariance: Covariance, critical: float) -> 
     residual = residual / np.sqrt(residual @ fit.conditioned.gram @ residual)
     targets = residual, residual - regressor, -regressor
     known = [fit.reduced_form(target, covariance) for target in targets]
-    at_zero, _, slope = (own.values[:, None] for own in known)
-    squares = np.array(
-        [at_zero * at_zero.T, at_zero * slope.T + slope * at_zero.T, slope * slope.T]
-    )
+    b, _, slope = (own.values[:, None] for own in known)
+    squares = np.array([b * b.T, b * slope.T + slope * b.T, slope * slope.T])
     meats = [through(*own) for own in zip(*map(_meats, known), strict=True)]
     quadratics = [critical * meat - squares for meat in meats]
     quadratics += [meats[0] + ROUNDING * stand_in for stand_in in meats[1:]]
@@ -104,7 +103,8 @@ def _inverted(fit: InstrumentedFit, covariance: Covariance, critical: float) -> 
     probes = np.tan((angles[1:] + angles[:-1]) / 2)
     inside, *others = (is_positive(quadratic, probes) for quadratic in quadratics)
     if others:
-        inside = np.where(others[1], inside, others[0])
+        under_stand_in, is_definite = others
+        inside = np.where(is_definite, inside, under_stand_in)
     ends = ends[np.diff(np.concatenate([[False], inside, [False]]))]
     raw = fit.solution.basis.matrix[fit.solution.kept[-1]]
     values = np.sort((raw @ regressor * ends - raw @ residual) / residual[-1])
