@@ -131,6 +131,9 @@ def test_an_omitted_coefficient(df):
     ("options", "words"),
     [
         ({"keep": "zz"}, ["keep", "'z'"]),
+        ({"keep": 3}, ["keep", "no coefficient"]),
+        ({"labels": ["x"]}, ["labels", "dict"]),
+        ({"rows": [1]}, ["rows", "dict"]),
         ({"drop": re.compile("q")}, ["drop"]),
         ({"titles": ["one"]}, ["titles", "4 models"]),
         ({"rows": {"Mine": "abcd"}}, ["Mine"]),

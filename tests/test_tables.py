@@ -126,6 +126,11 @@ def test_prose_wraps_to_the_page_and_loses_no_word():
     assert text.count("residuals") == 4 * 9
 
 
+def test_a_table_closes_its_gaps_to_fit_the_page():
+    lines = Table(["", *"abcdef"], [[["s" * 14, *[-0.0001234] * 6]]]).to_text().splitlines()
+    assert lines[3] == " ".join(["s" * 14, *["-0.0001234"] * 6])
+
+
 def test_wide_characters_and_accents_align():
     lines = Table(["", "x"], [[["教育", 1], ["abcd", 2], ["cafe\u0301", 3]]]).to_text().splitlines()
     assert lines[3:6] == ["教育  1", "abcd  2", "cafe\u0301  3"]

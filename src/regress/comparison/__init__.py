@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 
 from regress.comparison.about import descriptions, footnotes, gather
 from regress.comparison.columns import STATISTICS, columns_of, one_each
-from regress.errors import RegressError, choose
+from regress.errors import RegressError, choose, whole
 from regress.estimation import anova
-from regress.reporting.side_by_side import BENEATH, Catalogue, Selection, Style, relabel
+from regress.reporting.side_by_side import BENEATH, Catalogue, Selection, Style, as_dict, relabel
 from regress.results import Results
 from regress.tables import Cell, Table
 
@@ -61,18 +61,16 @@ def table(
         choose("stats", own, STATISTICS) for own in ([stats] if isinstance(stats, str) else stats)
     ]
     columns, given = columns_of(models, titles, stats)
-    if not (isinstance(digits, Integral) and 1 <= digits <= 17):
-        raise RegressError(f"digits={digits!r} must be a number of significant digits, 1 to 17.")
     if not re.fullmatch(r"[\w:./-]*", label):
         raise RegressError(f"label={label!r} may hold only letters, digits and _ : . / -")
     below = None if below is None else choose("below", below, BENEATH)
-    style = Style(below, _levels(stars), digits, alpha)
+    style = Style(below, _levels(stars), whole("digits", digits, 1, 17), alpha)
 
     names = Catalogue(columns).choose(keep, drop, order)
     shown, records = style.rows(columns, names, relabel(names, labels))
     about = descriptions(columns, labels)
-    for name, values in (rows or {}).items():
-        about.append([str(name), *one_each(f"The row {name!r}", values, len(columns))])
+    for name, values in as_dict("rows", rows).items():
+        about.append([name, *one_each(f"The row {name!r}", values, len(columns))])
     measures = gather(
         [column.statistics for column in columns], {key: STATISTICS[key] for key in stats}
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from regress.inference.estimates import Estimates
 from regress.inference.names import squeeze
 from regress.tables import Cell, Number
 
+T = TypeVar("T")
 Pattern: TypeAlias = str | re.Pattern[str]
 Selection: TypeAlias = Pattern | Iterable[Pattern] | None
 
@@ -64,8 +65,11 @@ class Catalogue:
         self._known |= {name: [name] for name in self.names}
 
     def find(self, option: str, selection: Selection) -> list[str]:
-        patterns = [selection] if isinstance(selection, str | re.Pattern) else selection
-        found = (name for one in patterns or () for name in self._matches(option, one))
+        if selection is None:
+            return []
+        if isinstance(selection, str) or not isinstance(selection, Iterable):
+            selection = [selection]
+        found = (name for one in selection for name in self._matches(option, one))
         return list(dict.fromkeys(found))
 
     def choose(self, keep: Selection, drop: Selection, order: Selection = None) -> list[str]:
@@ -146,8 +150,14 @@ class Style:
                 yield name, [estimate, *(Number(x, style, template, digits) for x in others)]
 
 
+def as_dict(option: str, given: Mapping[str, T] | None) -> dict[str, T]:
+    if given is not None and not hasattr(given, "items"):
+        raise RegressError(f"{option}= takes a dict by name, not a {type(given).__name__}.")
+    return {} if given is None else {str(name): value for name, value in given.items()}
+
+
 def relabel(names: Sequence[str], labels: Mapping[str, str] | None) -> list[str]:
     """One set of labels serves all of a paper's tables, so those not used are no mistake."""
-    labels = labels or {}
+    labels = as_dict("labels", labels)
     loose = {squeeze(name): label for name, label in labels.items()}
     return [str(labels.get(name, loose.get(squeeze(name), name))) for name in names]
