@@ -91,6 +91,18 @@ def test_contrasts_and_joint_tests_agree_with_mice():
     close(pooled.rsquared, MICE["rsquared"])
 
 
+def test_joint_degrees_of_freedom_with_two_imputations(df):
+    """Marchenko and Reiter (2009): (k + 1) / 2 times those of Barnard and Rubin."""
+    fits = [rg.ols("y ~ x + z", data).fit() for data in (df, df.assign(y=df.y + df.x / 2))]
+    names = ["x", "z"]
+    within = np.mean([fit.cov_params().loc[names, names] for fit in fits], axis=0)
+    between = np.cov([fit.params[names] for fit in fits], rowvar=False)
+    increase = 1.5 * np.trace(np.linalg.solve(within, between)) / 2
+    share = increase / (1 + increase)
+    freedom = 1 / (share**2 + 1 / ((1 - share) * 57 * 58 / 60))
+    close(pool([fit._coefficients for fit in fits]).f_test("x = 0, z = 0").df_denom, 1.5 * freedom)
+
+
 def test_joint_test_with_few_imputations_or_clusters(gappy):
     assert 0 < impute("y ~ x + g", gappy, m=2).f_test("g").df_denom < 116
     few = gappy.assign(region=gappy.firm % 5)
@@ -138,6 +150,45 @@ def test_squares_and_interactions_are_not_diluted(kind, term):
     assert abs(simulate(make, f"y ~ x + z + {term}", term, 1, 3)[0]) < 0.04
 
 
+@pytest.mark.parametrize(
+    ("formula", "term", "shape"),
+    [
+        ("y ~ x + z + I(x**2)", "I(x ** 2)", np.round),
+        ("y ~ xx + x + z", "xx", lambda x: x),
+    ],
+)
+def test_a_square_is_covered_where_its_tails_have_no_donors(formula, term, shape):
+    def make(rng):
+        z = rng.normal(size=300)
+        x = shape(0.5 * z + rng.normal(size=300))
+        y = x + z + x**2 + rng.normal(size=300)
+        x[rng.random(300) < expit(0.45 * y - 1.5)] = np.nan
+        return pd.DataFrame({"y": y, "x": x, "xx": x**2, "z": z})
+
+    # Copying the donors' values gives a bias of 0.15, and covers half the time.
+    bias, coverage, *_ = simulate(make, formula, term, 1, 40)
+    assert abs(bias) < 0.04
+    assert coverage >= 0.85
+
+
+def test_values_beyond_the_donors_keep_the_column_s_kind():
+    rng = np.random.default_rng(0)
+    size = rng.gamma(2, 20, 400)
+    data = pd.DataFrame({"y": size + rng.normal(0, 3, 400)})
+    hidden = (size > 90) | (size < 6)
+    for values, formula in [
+        (pd.Series(size.clip(0, 127).round()).astype("Int8"), "y ~ x"),
+        (pd.Series(size, dtype="float32"), "y ~ x + sqrt(x)"),
+    ]:
+        gappy = data.assign(x=values.mask(hidden))
+        filled = dp.multiple_imputation(formula, gappy, 2, 0).completed[0].x
+        assert filled.dtype == values.dtype
+        assert 0 < filled.min() < 6
+        assert abs(filled[size > 90].mean() - values[size > 90].mean()) < 5
+    capped = pd.Series(size.clip(0, 50)).mask(size > 70)
+    assert impute("y ~ x", data.assign(x=capped)).completed[0].x.max() == 50
+
+
 def test_categorical_keeps_every_level_s_effect():
     rng, errors = np.random.default_rng(0), []
     for _ in range(10):
@@ -171,11 +222,13 @@ def test_donors_are_the_nearest_and_ties_all_have_a_chance(dimensions):
     rng = np.random.default_rng(0)
     offered, wanted = rng.normal(size=(dimensions, 60)), rng.normal(0, 2, (dimensions, 500))
     distances = np.linalg.norm(offered[:, None] - wanted[:, :, None], axis=0)
-    ranks = distances.argsort().argsort()[np.arange(500), match(offered, wanted, 5, rng)]
+    ranks = distances.argsort().argsort()[
+        np.arange(500), match(offered, wanted, 5, np.ones(60), rng)
+    ]
     assert set(ranks) == set(range(5))
     tied = np.tile(np.arange(60.0) % 2, (dimensions, 1))
-    chosen = {row for _ in range(5) for row in match(tied, np.ones((dimensions, 500)), 5, rng)}
-    assert chosen == set(range(1, 60, 2))
+    chosen = match(tied, np.ones((dimensions, 500)), 5, np.ones(60), rng)
+    assert set(chosen) == set(range(1, 60, 2))
 
 
 @pytest.mark.parametrize("weights", [None, "w"])
@@ -259,7 +312,8 @@ def test_completed_data_keep_observed_values_types_and_index(gappy):
     for completed in pooled.completed:
         original = data[completed.columns]
         pd.testing.assert_frame_equal(completed.mask(original.isna().to_numpy()), original)
-        assert all(completed[name].isin(original[name].dropna()).all() for name in completed)
+        assert completed.notna().all(axis=None)
+        assert all(completed[name].isin(original[name].dropna()).all() for name in "gbk")
     assert pooled.filled == {name: data[name].isna().sum() for name in ("y", "x", "g", "b", "k")}
     pd.testing.assert_frame_equal(data, before)
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
@@ -282,7 +336,12 @@ def test_clusters_and_weights_are_never_imputed(gappy):
 
 def test_columns_with_the_same_gaps_keep_their_tie(gappy):
     completed = impute("y ~ x + square", gappy.assign(square=gappy.x**2)).completed[0]
-    close(completed.square, completed.x**2)
+    close(completed.square, completed.x**2, atol=1e-10)
+    completed = impute("y ~ x + rate", gappy.assign(rate=np.exp(gappy.x / 3))).completed[0]
+    close(completed.rate, np.exp(completed.x / 3))
+    dummies = {name: (1.0 * (gappy.g == name)).mask(gappy.g.isna()) for name in "ac"}
+    completed = impute("y ~ x + a + c", gappy.assign(**dummies)).completed[0]
+    assert not (completed.a * completed.c).any()
 
 
 def test_without_gaps_it_is_the_ordinary_fit(df):
@@ -330,7 +389,7 @@ def test_level_with_no_observed_value_is_named(gappy):
         ("y ~ x", {"seed": -1}, "seed"),
         ("y ~ x", {"covtype": "HC1"}, "cov_type"),
         ("y ~ x", {"on_collinear": "ridge"}, "ridge"),
-        ("y ~ x", {"weights": "many", "weight_type": "frequency"}, "limits"),
+        ("y ~ x", {"weights": "many", "weight_type": "frequency"}, "at most 20,000,000"),
     ],
 )
 def test_refusals(gappy, formula, options, words):

@@ -158,19 +158,6 @@ def test_restrictions_that_barely_contradict_each_other(df):
         rg.ols("y ~ x + z", df).fit().f_test("x = 0.5, x = 0.50001")
 
 
-def test_joint_degrees_of_freedom_with_two_imputations(df):
-    """Marchenko and Reiter (2009): (k + 1) / 2 times those of Barnard and Rubin."""
-    df["x"] = df.x.mask(df.index % 2 == 0)
-    pooled = dp.multiple_imputation("y ~ x + z", df, 2, seed=0, iterations=3)
-    names = ["x", "z"]
-    within = np.mean([fit.cov_params().loc[names, names] for fit in pooled.fits], axis=0)
-    between = np.cov([fit.params[names] for fit in pooled.fits], rowvar=False)
-    increase = 1.5 * np.trace(np.linalg.solve(within, between)) / 2
-    share = increase / (1 + increase)
-    freedom = 1 / (share**2 + 1 / ((1 - share) * 57 * 58 / 60))
-    close(pooled.f_test("x = 0, z = 0").df_denom, 1.5 * freedom)
-
-
 def test_the_sample_counts_among_random_bootstrap_draws(df):
     fit = rg.ols("y ~ x + z", df).fit()
     for null in ("x = 100", "x = 100, z = 100"):

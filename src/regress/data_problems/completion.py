@@ -15,6 +15,7 @@ from regress.design.sample import Sample
 from regress.design.specification import Specification
 from regress.design.variables import Evaluator
 from regress.errors import RegressError, listing, warn
+from regress.estimation.held import written_out
 from regress.models import Model
 from regress.numerics import Bools, Ints
 from regress.results import Results
@@ -38,26 +39,29 @@ class Completion:
         # A trial fit, with any values in the gaps, shows which rows the imputations will have.
         while True:
             stand_ins = {name: _cycled(gaps(frame.columns[name]), offers[name]) for name in offers}
-            filled = _filled(source.held, stand_ins)
+            filled = _filled(source.held, stand_ins, {})
             self._trial = replace(model, _spec=spec.on(replace(source, held=filled))).fit(**options)
             if not (labels := offers.keys() & self._trial._covariance.needs.columns):
                 break
             offers = {name: own for name, own in offers.items() if name not in labels}
 
         sample, self._model = self._trial._fit.sample, cast(Model, self._trial.model)
-        rows, held = sample.parts.local("multiple_imputation"), sample.spec.source.held
+        weights, held = sample.parts.local("multiple_imputation").weights, sample.spec.source.held
+        once, sample = sample, written_out(sample, "multiple_imputation")
+        rows = sample.parts.local("multiple_imputation")
         self._frame = Frame({**held.columns, **source.held.columns}, held.index)
-        self._spec = sample.spec.on(Source(self._frame))
+        self._spec = once.spec.on(Source(self._frame))
         self._positions = np.arange(len(frame)) if rows.positions is None else rows.positions
         predictors = Predictors(sample, self._frame, list(offers), auxiliary)
         self._chain, self._imputed = predictors.chain(), predictors.imputed
+        self._spares = predictors.spares
         self.columns = list(dict.fromkeys([*spec.scope.columns.values(), *auxiliary]))
         self.filled, self.complete = predictors.filled, predictors.complete
         self.notes = [*predictors.notes, *self._unidentified()]
         for note in self.notes:
             warn(note)
-        if sample.repeats_rows:
-            self._repeat(np.asarray(rows.weights, np.intp))
+        if once.repeats_rows and weights is not None:
+            self._repeat()
 
     def fits(
         self, m: int, iterations: int, donors: int, rng: np.random.Generator
@@ -67,9 +71,10 @@ class Completion:
         for _ in range(m):
             sources, takes = self._chain.draw(iterations, donors, rng), {}
             for name, variable in self._imputed.items():
+                spare = len(self._frame) + np.arange(len(self._spares.get(name, ())))
                 takes[name] = np.arange(len(self._frame))
-                takes[name][self._positions] = self._positions[sources[variable]]
-            spec = self._spec.on(Source(_filled(self._frame, takes)))
+                takes[name][self._positions] = np.append(self._positions, spare)[sources[variable]]
+            spec = self._spec.on(Source(_filled(self._frame, takes, self._spares)))
             sample = Sample.draw(spec, covariance.needs)
             if sample.ledger.used != len(self._positions):
                 raise RegressError(
@@ -93,10 +98,9 @@ class Completion:
         )
         return [note] if found else []
 
-    def _repeat(self, weights: Ints) -> None:
+    def _repeat(self) -> None:
         """A row that stands for several observations needs a value for each."""
-        times = np.ones(len(self._frame), np.intp)
-        times[self._positions] = weights
+        times = np.maximum(np.bincount(self._positions, minlength=len(self._frame)), 1)
         origin, name = np.repeat(np.arange(len(times)), times), str(self._spec.weights)
         is_used = np.isin(origin, self._positions)
         frame = self._frame.take(origin)
@@ -149,10 +153,13 @@ def _cycled(missing: Bools, offers: Ints) -> Ints:
     return take
 
 
-def _filled(frame: Frame, takes: Mapping[str, Ints]) -> Frame:
+def _filled(frame: Frame, takes: Mapping[str, Ints], spares: Mapping[str, pd.Series]) -> Frame:
     """Values come from other rows of the same column, so every type and level is kept."""
     columns = dict(frame.columns)
     for name, take in takes.items():
-        values = columns[name].array.take(take)
+        own, spare = columns[name], spares.get(name, ())
+        values = (pd.concat([own, spare], ignore_index=True) if len(spare) else own).array.take(
+            take
+        )
         columns[name] = pd.Series(values, frame.index, values.dtype, columns[name].name, copy=False)
     return Frame(columns, frame.index)

@@ -1,44 +1,45 @@
 """Missing-indicator imputation on a frame."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_numbers, unbox
+from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_numbers
 from regress.data.labels import Labels, in_order
+from regress.data.source import COPY, Frame
 from regress.design.variables import MISSING
 from regress.errors import RegressError
-from regress.numerics import Floats, Ints
+from regress.numerics import Bools, Floats
 
 
 def with_indicators(
-    frame: pd.DataFrame, columns: Mapping[str, pd.Series], weights: Floats, are_named: bool
+    frame: pd.DataFrame, chosen: Frame, weights: Floats, are_named: bool
 ) -> pd.DataFrame:
     """Dates have no mean or level to take, so they are passed over unless they `are_named`."""
-    keys = {str(key): key for key in frame.columns}
-    filled = frame.copy()
-    indicators: dict[bytes, tuple[str, Ints]] = {}
-    for name, column in columns.items():
-        values = unbox(column)
+    places = {str(key): place for place, key in enumerate(frame.columns.tolist())}
+    filled, indicators = frame.copy(deep=COPY), dict[bytes, tuple[str, Bools]]()
+    for name in chosen.columns:
+        values = chosen.values(name)
         missing = gaps(values)
-        if not missing.any() or (column.dtype.kind in "mM" and not are_named):
+        if not missing.any() or (chosen.dtype(name).kind in "mM" and not are_named):
             continue
-        if not weights @ ~missing:
+        if name not in places:
+            raise RegressError(f"{name} is part of the index. To fill it, use reset_index() first.")
+        if not (total := weights @ ~missing):
             raise RegressError(f"{name} is missing in every row. Leave it out with columns=.")
         if not is_numeric(values):
-            filled[keys.get(name, name)] = _with_level(name, Labels.of(values))
+            filled.isetitem(places[name], _with_level(name, Labels.of(values)))
             continue
-        numbers = as_float(values)
+        numbers = np.where(missing, 0, as_float(values))
         if np.isinf(numbers).any():
             raise RegressError(f"{name} has infinite values, so it has no mean. Mend them.")
-        mean = np.average(numbers[~missing], weights=weights[~missing])
-        filled[keys.get(name, name)] = np.where(missing, mean, numbers)
-        indicators.setdefault(missing.tobytes(), (f"{name}_missing", missing.astype(int)))
-    for name, _ in indicators.values():
-        if name in keys:
-            raise RegressError(f"The data already have a column {name!r}. Rename or drop it.")
-    return pd.concat([filled, pd.DataFrame(dict(indicators.values()), frame.index)], axis=1)
+        numbers[missing] = weights @ numbers / total
+        filled.isetitem(places[name], numbers)
+        indicators.setdefault(missing.tobytes(), (f"{name}_missing", missing))
+    marks = dict(indicators.values())
+    for name in filter(places.__contains__, marks):
+        raise RegressError(f"The data already have a column {name!r}. Rename or drop it.")
+    table = np.array([*marks.values()], int).reshape(len(marks), len(frame)).T
+    return pd.concat([filled, pd.DataFrame(table, frame.index, list(marks), copy=False)], axis=1)
 
 
 def _with_level(name: str, labels: Labels) -> pd.Categorical:

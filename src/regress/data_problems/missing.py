@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from regress.data.columns import as_float, numbers_in, unbox
+from regress.data.columns import as_float
 from regress.data.inputs import open_source
 from regress.data.source import Frame
 from regress.data_problems.completion import Completion
@@ -46,7 +46,7 @@ def missingness(
         raise RegressError("Frequency weights must be whole. Use weight_type='analytic'.")
     if not sizes.all():
         chosen, sizes = chosen.take(np.flatnonzero(sizes)), sizes[sizes > 0]
-    return Missingness.of(chosen.columns, sizes, weight_type == "frequency")
+    return Missingness.of(chosen, sizes, weight_type == "frequency")
 
 
 def impute_with_indicators(
@@ -66,7 +66,7 @@ def impute_with_indicators(
     chosen, sizes = _read("impute_with_indicators", frame, columns, weights)
     if not isinstance(frame, pd.DataFrame):
         frame = _read("impute_with_indicators", frame, None, None)[0].to_pandas()
-    return with_indicators(frame, chosen.columns, sizes, are_named=columns is not None)
+    return with_indicators(frame, chosen, sizes, are_named=columns is not None)
 
 
 def multiple_imputation(
@@ -84,7 +84,8 @@ def multiple_imputation(
     """Impute the gaps m times by chained equations, fit each, and pool by Rubin's rules.
 
     Every column of the formula, the response included, is imputed from all the others by
-    predictive mean matching. Squares and interactions are then computed from the imputed values.
+    predictive mean matching, and a number is adjusted for the distance between gap and donor.
+    Squares and interactions guide that adjustment, and are computed from the imputed values.
 
     Args:
         formula: As for `ols` or `iv`.
@@ -161,7 +162,7 @@ def _read(
     sizes: Floats = np.ones(len(frame))
     if weights is not None:
         source, held = source.attach("weights", weights)
-        sizes = as_float(numbers_in(unbox(source.held.columns[held]), "weights"))
+        sizes = as_float(source.held.numbers(held))
         sizes = np.where(np.isnan(sizes), 0, sizes)
         if ((sizes < 0) | np.isinf(sizes)).any():
             raise RegressError("The weights must be finite, and zero or more.")

@@ -1,16 +1,18 @@
 """Where a frame has gaps, and what dropping those rows would do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import as_float, gaps, is_boolean, is_numeric, unbox
-from regress.data.labels import Labels, examples, in_order
+from regress.data.columns import as_float, gaps, is_boolean, is_numeric
+from regress.data.labels import Labels, in_order
+from regress.data.source import Frame
+from regress.design.indicators import patterns_of
 from regress.drawing import Axes, charts
 from regress.errors import count, listing
-from regress.numerics import Bools, Floats
+from regress.numerics import Floats, Ints
 from regress.numerics.distributions import t_pvalue
 from regress.tables import Cell, Number, Table, Tabular
 
@@ -42,32 +44,28 @@ class Missingness(Tabular):
     weight_lost: float
 
     @classmethod
-    def of(cls, columns: Mapping[str, pd.Series], weights: Floats, repeats: bool) -> "Missingness":
+    def of(cls, frame: Frame, weights: Floats, repeats: bool) -> "Missingness":
         """`repeats` says that a weight is a number of identical rows."""
-        values = {name: unbox(column) for name, column in columns.items()}
+        values = {name: frame.values(name) for name in frame.columns}
         holes = np.array([gaps(own) for own in values.values()])
         times = weights if repeats else np.ones(len(weights))
-        cells = Labels.of(np.zeros(len(times), np.intp))
-        for own in np.packbits(holes[holes.any(axis=1)].T, axis=1).T:
-            cells = Labels.of(cells.codes * 256 + own).compact()
-        example = examples(cells.codes, len(cells.levels))
-        sizes = np.bincount(cells.codes, times).astype(int)
+        codes, example = patterns_of(holes)
+        sizes = np.bincount(codes, times).astype(int)
         order = np.lexsort((example, -sizes))
         table, sizes = holes[:, example[order]].T, sizes[order]
         missing, only = sizes @ table, (sizes * (table.sum(axis=1) == 1)) @ table
-        names, lost = pd.Index(list(columns), name="column"), np.logical_or.reduce(holes)
-        comparisons = {
-            label: _compare(numbers, weights, times, lost)
+        names, lost = pd.Index(list(values), name="column"), np.logical_or.reduce(holes)
+        groups = np.flatnonzero(~lost), np.flatnonzero(lost)
+        balance = {
+            label: compared
             for name, own in values.items()
-            for label, numbers in _as_numbers(name, own)
-            if lost.any()
+            for label, numbers in (_as_numbers(name, own) if lost.any() else ())
+            if (compared := _compare(numbers, weights, times, groups))
         }
         return cls(
             pd.DataFrame({"missing": missing, "share": missing / sizes.sum(), "only": only}, names),
-            pd.DataFrame(table, pd.Index(sizes, name="rows"), list(columns)),
-            pd.DataFrame.from_dict(
-                {label: own for label, own in comparisons.items() if own}, "index", float, _BALANCE
-            ),
+            pd.DataFrame(table, pd.Index(sizes, name="rows"), names.rename(None)),
+            pd.DataFrame(np.reshape([*balance.values()], (-1, 5)), list(balance), _BALANCE),
             int(sizes.sum()),
             int(times @ ~lost),
             float(weights @ lost / weights.sum()),
@@ -151,10 +149,10 @@ def _as_numbers(name: str, values: Floats) -> Iterator[tuple[str, Floats]]:
             yield f"{name}[{level}]", np.where(labels.codes < 0, np.nan, labels.codes == code)
 
 
-def _compare(values: Floats, weights: Floats, times: Floats, lost: Bools) -> list[float]:
+def _compare(values: Floats, weights: Floats, times: Floats, groups: Sequence[Ints]) -> list[float]:
     """Welch's test, with the variances of weighted means linearised; nothing if one is empty."""
     moments, is_seen = [], np.isfinite(values)
-    for rows in map(np.flatnonzero, (is_seen & ~lost, is_seen & lost)):
+    for rows in (group[is_seen.take(group)] for group in groups):
         if not len(rows):
             return []
         own, weight, repeats = values.take(rows), weights.take(rows), times.take(rows)

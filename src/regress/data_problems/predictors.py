@@ -1,19 +1,22 @@
 """The imputation model: all that the formula relates, so that imputing erases none of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
 from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import gaps, is_numeric, refuse_disguised_numbers, unbox
+from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_numbers, unbox
 from regress.data.labels import Labels
 from regress.data.source import Frame
+from regress.data_problems.spares import polynomial, spare_values, stored
 from regress.design.factors import Factor
 from regress.design.sample import Sample
 from regress.errors import RegressError, count, listing
 from regress.numerics import Floats
-from regress.numerics.chained import Chain
+from regress.numerics.chained import Chain, Variable
 
 MAX_PREDICTORS = 2_000
 MAX_CELLS = 500_000_000
@@ -29,6 +32,7 @@ class Predictors:
         self._sample, self._rows = sample, sample.parts.local("multiple_imputation")
         self._features: dict[str, dict[str, Floats | Labels]] = {}
         spec, rows, formula = sample.spec, self._rows, sample.spec.formula
+        self._plain: set[str] = set()  # columns that are features as they stand
         self._used = slice(None) if rows.positions is None else rows.positions
         auxiliary = [name for name in auxiliary if name not in spec.scope.columns.values()]
         holes = {name: gaps(frame.columns[name])[self._used] for name in (*wanted, *auxiliary)}
@@ -36,13 +40,23 @@ class Predictors:
         variables = {factor: self._add_factor(factor) for factor in formula.factors}
         for name in auxiliary:
             self._add_column(name, frame.columns[name], is_checked=False)
-        if rows.weights is not None and not sample.repeats_rows:
+        if rows.weights is not None:
             self._features["<weights>"] = {"": rows.weights, "log": np.log(rows.weights)}
+
+        # Gaps in these may take values that no row has, since their terms can be worked out.
+        self._quantities = {
+            name: as_float(values[self._used])
+            for name in self._gaps
+            if name not in self._plain and _is_numeric(self._features[name])
+            if is_numeric(values := frame.values(name))
+        }
+        self._powers = dict(self._merge_powers(variables[formula.response]))
+        roots = {name: root for name, (root, _) in self._powers.items()}
 
         crossed = []
         response = variables[formula.response]
         for term in formula.exogenous + formula.endogenous + formula.instruments:
-            own = {name for factor in term.factors for name in variables[factor]}
+            own = {roots.get(name, name) for factor in term.factors for name in variables[factor]}
             # If x changes z's effect on y, then z changes what y says of x (Tilling et al. 2016).
             crossed += [own, *(own - {x} | {y} for x in own & self._gaps.keys() for y in response)]
         self._crossed = list(dict.fromkeys(tuple(sorted(own)) for own in crossed if len(own) > 1))
@@ -59,36 +73,32 @@ class Predictors:
             else:
                 name = ":".join(map(self._label, grouping))
                 self._features[f"<{name}>"] = {name: labels}
-        self.imputed = {name: v for v, name in enumerate(self._features) if name in self._gaps}
-        self._times = np.asarray(rows.weights) if sample.repeats_rows else np.ones(len(rows))
-        self.filled = {self._label(n): int(self._times @ self._gaps[n]) for n in self.imputed}
-        lacking = np.any([holes[name] for name in wanted], axis=0)
-        self.complete = int((self._times * ~lacking).sum())
+        order = list(self._features)
+        self.imputed = {name: order.index(roots.get(name, name)) for name in self._gaps}
+        self.filled = {self._label(n): int(self._gaps[n].sum()) for n in self.imputed}
+        self.complete = len(rows) - int(np.any([holes[name] for name in wanted], axis=0).sum())
+        self.spares: dict[str, pd.Series] = {}
 
     def chain(self) -> Chain:
-        width, size = self._width() * (1 + len(self._groups)), self._times.sum()
+        width, size = self._width() * (1 + len(self._groups)), len(self._rows)
         if width > MAX_PREDICTORS or width * size > MAX_CELLS:
             raise RegressError(
-                f"Imputing would take {width:,} predictors in {size:,.0f} rows; the limits are "
+                f"Imputing would take {width:,} predictors in {size:,} rows; the limits are "
                 f"{MAX_PREDICTORS:,} predictors and {MAX_CELLS:,} cells. Absorb large "
                 "categoricals, as in 'y ~ x | firm', or use fewer auxiliary columns."
             )
-        rows = np.repeat(np.arange(len(self._rows)), self._times.astype(np.intp))
-        names, whole = list(self._features), np.zeros(len(self._rows), bool)
-        holes = [self._gaps.get(name, whole)[rows] for name in names]
-        for name, v in self.imputed.items():
-            observed, needed = int(np.count_nonzero(~holes[v])), width - self._size(name) + 2
+        for name in filter(self._features.__contains__, self._gaps):
+            observed, needed = (
+                int(np.count_nonzero(~self._gaps[name])),
+                width - self._size(name) + 2,
+            )
             if observed < needed:
                 raise RegressError(
                     f"{self._label(name)} is observed in {count(observed, 'row')} of those used, "
                     f"but imputing it takes {needed:,}. Remove it, or use fewer predictors."
                 )
-        features = [
-            np.vstack([_rows_of(own) for own in parts.values()]).take(rows, axis=1)
-            for parts in self._features.values()
-        ]
-        crossed = [tuple(map(names.index, own)) for own in self._crossed]
-        return Chain(features, holes, crossed, [codes[rows] for codes in self._groups])
+        crossed = [tuple(map(list(self._features).index, own)) for own in self._crossed]
+        return Chain(list(map(self._variable, self._features)), crossed, self._groups)
 
     @property
     def notes(self) -> list[str]:
@@ -108,6 +118,56 @@ class Predictors:
                         )
         return notes
 
+    def _merge_powers(self, response: Sequence[str]) -> Iterator[tuple[str, tuple[str, Any]]]:
+        """A column such as `expersq` becomes a feature of the column that it was computed from."""
+        quantities = self._quantities
+        for root, name in permutations([name for name in quantities if name not in response], 2):
+            seen = ~self._gaps[root]
+            if {root, name} <= quantities.keys() and (seen != self._gaps[name]).all():
+                is_alone = len(self._features[name]) == 1
+                if is_alone and (
+                    power := polynomial(quantities[root][seen], quantities[name][seen])
+                ):
+                    self._features[root] |= self._features.pop(name)
+                    del quantities[name]
+                    yield name, (root, power)
+
+    def _variable(self, name: str) -> Variable:
+        parts = self._features[name]
+        features = np.vstack([_rows_of(own) for own in parts.values()])
+        missing = self._gaps.get(name, np.zeros(len(self._rows), bool))
+        if name not in self._quantities:
+            return Variable(features, missing, len(features) == 1 and _is_numeric(parts))
+        values = self._quantities[name]
+        spare = self._spare(name, values[~missing])
+        features = np.hstack([np.vstack([values, features]), spare])
+        # The scale of its first term, such as a logarithm, is likely the best for a linear model.
+        distinct, first = np.unique(features[0], return_index=True)
+        rises = np.diff(features[1, first[~np.isnan(distinct)]])
+        is_monotone = int((rises > 0).all() or (rises < 0).all())
+        return Variable(features[is_monotone:], missing, True)
+
+    def _spare(self, name: str, observed: Floats) -> Floats:
+        """A row of the spare values that suit every term, above the rows of their features."""
+        design, values = self._sample.design, spare_values(observed)
+        computed = {n: power(values) for n, (root, power) in self._powers.items() if root == name}
+        computed[name] = values
+        columns = {n: stored(own, self._rows.frame.dtype(n)) for n, own in computed.items()}
+        frame = Frame(columns, columns[name].index)
+        factors = {factor.label: factor for factor in design.formula.factors}
+        try:
+            parts = [
+                design.evaluator.evaluate(factors[f], frame).values for f in self._features[name]
+            ]
+        except RegressError:  # such as a spline, which ends at its outer knots
+            return np.empty((self._size(name) + 1, 0))
+        features = np.vstack([_rows_of(own) for own in (frame.values(name), *parts)])
+        suits = np.isfinite(features).all(axis=0)
+        for n, own in computed.items():  # a narrow type cannot hold them all
+            suits &= np.isclose(frame.values(n), own, 1e-6, 1e-6 * np.abs(own).max(initial=0))
+        self.spares |= {n: own[suits] for n, own in columns.items()}
+        return features[:, suits]
+
     def _add_factor(self, factor: Factor) -> list[str]:
         """Add a factor's features, and tell which variables it depends on."""
         scope, rows, label = self._sample.spec.scope, self._rows, factor.label
@@ -122,6 +182,7 @@ class Predictors:
         return [name]
 
     def _add_column(self, name: str, column: pd.Series, is_checked: bool) -> None:
+        self._plain.add(name)
         if column.dtype.kind in "mM":
             column = (column - column.min()) / pd.Timedelta(days=1)
         values, features = unbox(column), self._features.setdefault(name, {})
@@ -151,8 +212,12 @@ class Predictors:
         return sum(prod(map(self._size, term)) for term in terms)
 
 
+def _is_numeric(features: Mapping[str, Floats | Labels]) -> bool:
+    return not any(isinstance(own, Labels) for own in features.values())
+
+
 def _rows_of(feature: Floats | Labels) -> Floats:
     """A row for each of its columns or dummies."""
     if isinstance(feature, Labels):
         return (feature.codes == np.arange(1, len(feature.levels))[:, None]).astype(float)
-    return feature.reshape(len(feature), -1).T.astype(float)
+    return np.atleast_2d(feature.T).astype(float)

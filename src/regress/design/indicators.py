@@ -19,33 +19,42 @@ from regress.design.factors import Factor, Term
 from regress.design.formula import Formula
 from regress.design.variables import Evaluator
 from regress.errors import RegressError
-from regress.numerics import Bools, Floats
+from regress.numerics import Bools, Floats, Ints
+
+
+def patterns_of(holes: Bools) -> tuple[Ints, Ints]:
+    """From a row of gaps for each variable: a code for each pattern, and a column that has it."""
+    cells = Labels.of(np.zeros(holes.shape[1], np.intp))
+    gappy = holes[holes.any(axis=1)].view(np.uint8)
+    for start in range(0, len(gappy), 8):
+        byte = sum(own << bit for bit, own in enumerate(gappy[start : start + 8]))
+        cells = Labels.of(cells.codes * 256 + byte).compact()
+    return cells.codes, examples(cells.codes, len(cells.levels))
 
 
 @dataclass(frozen=True)
 class Gaps:
     """Which of some factors are missing together, among the rows that a fit can use."""
 
-    patterns: Counter[bytes]  # a bit for each factor, and the rows with that pattern
+    patterns: Counter[bytes]  # a byte for each factor, and the rows with that pattern
     sums: Mapping[str, Floats]  # of each numeric factor's values, and last of their weights
 
     @classmethod
     def of(cls, rows: Rows, factors: Sequence[Factor]) -> "Gaps":
-        weights = rows.weights_or_ones
-        bits, sums = np.zeros((len(rows), len(factors) // 8 + 1), np.uint8, order="F"), {}
-        for j, name in enumerate(factor.label for factor in factors if len(rows)):
+        if not len(rows):
+            return cls(Counter(), {})
+        weights, holes, sums = rows.weights_or_ones, np.empty((len(factors), len(rows)), bool), {}
+        for missing, name in zip(holes, (factor.label for factor in factors), strict=True):
             if name in rows.labels:
-                missing = rows.codes(name) < 0
+                missing[:] = rows.codes(name) < 0
             else:
                 values = rows.values(name).reshape(len(rows), -1)
-                missing = gaps(values)
+                missing[:] = gaps(values)
                 total = weights @ np.where(np.isfinite(values), values, 0)
                 sums[name] = np.append(total, weights @ ~missing)
-            bits[:, j // 8] |= missing.view(np.uint8) << j % 8
-        cells = Labels.crossing([Labels.of(column.astype(np.intp)).compact() for column in bits.T])
-        example = examples(cells.codes, len(cells.levels))
-        counts = zip(map(bytes, bits[example]), np.bincount(cells.codes).tolist(), strict=True)
-        return cls(Counter(dict(counts)), sums)
+        codes, example = patterns_of(holes)
+        patterns = (own.tobytes() for own in holes[:, example].T)
+        return cls(Counter(dict(zip(patterns, np.bincount(codes).tolist(), strict=True))), sums)
 
     def __add__(self, other: "Gaps") -> "Gaps":
         sums = {n: self.sums.get(n, 0) + other.sums.get(n, 0) for n in {**self.sums, **other.sums}}
@@ -62,8 +71,7 @@ def with_indicators(
 ) -> tuple[Formula, Evaluator, dict[str, int]]:
     """The formula with its indicators, an evaluator that fills, and the rows filled by factor."""
     factors = fillable(formula)
-    bits = np.array([list(pattern) for pattern in found.patterns], np.uint8)
-    table = np.unpackbits(bits, axis=1, bitorder="little").astype(bool)
+    table = np.array([list(pattern) for pattern in found.patterns], bool)
     masks = {factor: table[:, j] for j, factor in enumerate(factors) if table[:, j].any()}
     for factor in (factor for factor, mask in masks.items() if mask.all()):
         raise RegressError(
