@@ -130,6 +130,15 @@ def test_one_row_off_an_exact_line_is_infinitely_far(df):
     assert (found.studentized[4], found.outlier_test().pvalue) == (-np.inf, 0)
 
 
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x | g"])
+@pytest.mark.parametrize("code", [99_999, 1e10])
+def test_a_gross_error_is_measured_against_the_other_rows(df, formula, code):
+    df.loc[4, "y"] = code
+    found = dp.influence(fitted(formula, df))
+    marked = fitted(formula.replace("~", "~ mark +"), df.assign(mark=1.0 * (df.index == 4)))
+    close(found.studentized[4], marked.tvalues["mark"])
+
+
 @may_warn
 def test_refusals(df):
     with refused("perfect"):

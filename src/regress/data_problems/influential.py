@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, overload
 
@@ -55,8 +54,7 @@ class Influence(Tabular):
     def bonferroni(self) -> pd.Series:
         """The p-value of each studentized residual, times the number of observations."""
         fit = self._deletion.fit
-        pvalues = self._deletion.per_row(lambda cases: flags.bonferroni(fit, cases.studentized))
-        return pvalues.rename("bonferroni")
+        return self._deletion.per_row(lambda c: flags.bonferroni(fit, c.studentized), "bonferroni")
 
     @property
     def cooks_distance(self) -> pd.Series:
@@ -90,7 +88,7 @@ class Influence(Tabular):
 
     def outlier_test(self) -> Test:
         """Bonferroni's test of the largest studentized residual."""
-        return flags.outlier_test(self._deletion.fit, self._worst)
+        return flags.outlier_test(self._deletion)
 
     def flagged(self, top: int | None = None, **thresholds: float | None) -> pd.DataFrame:
         """The rows past any threshold, by falling Cook's distance, each with its `reason`.
@@ -119,7 +117,8 @@ class Influence(Tabular):
         return Refit.of(self._results, choose_rows(self._deletion.fit.sample, rows))
 
     def as_table(self) -> Table:
-        worst, used = self._worst, self._deletion.fit.sample.ledger.used
+        worst = flags.flag(self._deletion, self.thresholds, _SHOWN)
+        used = self._deletion.fit.sample.ledger.used
         facts = [
             ("Flagged", f"{worst.counts['any']:,} of {used:,} rows"),
             (
@@ -129,12 +128,8 @@ class Influence(Tabular):
         ]
         return _table("Influential rows", worst.worst, facts, self.thresholds, worst.counts)
 
-    @cached_property
-    def _worst(self) -> flags.Flags:
-        return flags.flag(self._deletion, self.thresholds, _SHOWN)
-
     def _series(self, measure: str) -> pd.Series:
-        return self._deletion.per_row(attrgetter(measure)).rename(measure)
+        return self._deletion.per_row(attrgetter(measure), measure)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -12,12 +12,11 @@ from regress.data_problems.refits import as_results
 from regress.design.sample import Sample
 from regress.design.selection import Needs
 from regress.design.specification import Specification
-from regress.diagnostics.collinearity import HIGH_INDEX, HIGH_VIF, Regressors, variance_inflation
+from regress.diagnostics.collinearity import HIGH_INDEX, HIGH_VIF, Regressors
 from regress.diagnostics.near_dependencies import NearDependency, ingredients, near_dependencies
 from regress.errors import RegressError, warn
 from regress.estimation.instruments import refit
 from regress.estimation.least_squares import judge
-from regress.inference.names import Names
 from regress.results import Results
 from regress.results.inputs import Inputs
 from regress.tables import Number, Table, Tabular
@@ -41,7 +40,7 @@ def vif(fit: Any, *, weights: Any = None) -> pd.DataFrame:
     if isinstance(fit, Results | Inputs):
         if weights is not None:
             raise RegressError("A fit brings its own weights. Pass weights= only with a frame.")
-        return variance_inflation(as_results(fit, "vif")._fit)
+        return Regressors.of(as_results(fit, "vif")._fit).inflation()
     source = open_source(fit)
     names = [name for name in source.names if not (isinstance(weights, str) and name == weights)]
     if not names:
@@ -52,7 +51,7 @@ def vif(fit: Any, *, weights: Any = None) -> pd.DataFrame:
     if sample.ledger.dropped:
         warn(f"The VIFs leave out some rows: {sample.ledger.reasons}.")
     table = Regressors.beside_intercept(judge(sample)).inflation()
-    return table.iloc[table.index.get_indexer(names)]
+    return table if table.index.tolist() == names else table.loc[names]  # categoricals come first
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -128,7 +127,7 @@ class Collinearity(Tabular):
             title="Multicollinearity",
             facts=facts,
             notes=[*(notes or [f"No column has a VIF above {HIGH_VIF}."]), *self._remedies],
-            styles={name: "statistic" for name in headings.values() if name != "Columns"},
+            styles=dict.fromkeys(headings.values(), "statistic") | {"Columns": "count"},
         )
 
 
@@ -136,8 +135,9 @@ def collinearity(fit: Results) -> Collinearity:
     """Name each dependency among the regressors, say whether it does harm, and offer remedies."""
     regressors = Regressors.of(as_results(fit, "collinearity")._fit)
     found, inflation = near_dependencies(regressors), regressors.inflation()
-    slopes = fit.pvalues.drop("Intercept", errors="ignore").dropna()
-    masked = bool(len(slopes) > 1 and fit.f_pvalue < _LEVEL and (slopes >= _LEVEL).all())
+    pvalues = zip(fit._coefficients.names, np.ravel(fit._coefficients.pvalue), strict=True)
+    slopes = [p for name, p in pvalues if name != "Intercept" and not np.isnan(p)]
+    masked = bool(len(slopes) > 1 and min(slopes) >= _LEVEL and fit.f_pvalue < _LEVEL)
     harmful = [own for own in found if not own.harmless]
     drop, table, remedies = _dispensable(fit, harmful), None, []
     if harmful:
@@ -179,9 +179,8 @@ def _without(fit: Results, drop: str, suspects: set[str]) -> tuple[Table, str]:
     design = replace(design, exogenous=np.setdiff1d(design.exogenous, columns))
     smaller = refit(fit._fit, replace(sample, design=design))
     after = smaller.coefficients(fit._covariance.variance(smaller.scores))
-    frame = pd.DataFrame(
-        {"Before": before.estimate, "SE before": before.std_error}, Names.of(before.names)
-    ).assign(**{"After": after.estimate, "SE after": after.std_error})
+    frame = pd.DataFrame({"Before": before.estimate, "SE before": before.std_error})
+    frame = frame.assign(**{"After": after.estimate, "SE after": after.std_error})
     gains = (frame["SE after"] / frame["SE before"]).dropna().sort_values()
     changes = [
         "{} goes from {} (SE {}) to {} ({})".format(

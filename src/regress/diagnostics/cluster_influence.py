@@ -5,6 +5,7 @@ import numpy as np
 from regress.covariance import jackknife
 from regress.covariance.variance import NEGLIGIBLE
 from regress.data.rows import Rows
+from regress.diagnostics.influence import Cases
 from regress.estimation.fit import Fit
 from regress.inference.estimates import Estimates
 from regress.numerics import Floats
@@ -30,12 +31,10 @@ def cluster_changes(fit: Fit, coefficients: Estimates, cluster: str) -> tuple[Fl
 
 def cluster_leverage(fit: Fit, cluster: str) -> Floats:
     """The observations in each cluster, and the sum of their leverage, as two rows."""
-    scores, clusters = fit.scores, len(fit.sample.groups[cluster,])
+    clusters = len(fit.sample.groups[cluster,])
 
     def totals(rows: Rows) -> Floats:
-        leverage = np.empty(len(rows))
-        for span, block in scores.matrix.blocks(rows):
-            leverage[span] = scores.leverage(rows, span, block)
+        leverage = Cases(fit, rows).leverage
         repeats = np.asarray(rows.weights) if fit.sample.repeats_rows else np.ones(len(rows))
         codes = rows.codes((cluster,))
         return np.array(

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
 from regress.design.design import Design
 from regress.estimation.conditioning import Conditioned
@@ -16,6 +15,7 @@ from regress.estimation.instruments import InstrumentedFit
 from regress.estimation.least_squares import dependencies, regressors
 from regress.inference.names import Names
 from regress.numerics import Floats, Ints
+from regress.numerics.dense import inverted, lengths
 from regress.numerics.moments import Moments
 from regress.numerics.rank import square_root
 
@@ -55,12 +55,12 @@ class Regressors:
 
     @cached_property
     def basis(self) -> Floats:
-        return self.conditioned.matrix.basis.matrix[np.ix_(self.kept, self.kept)]
+        return self.conditioned.matrix.basis.matrix.take(self.kept, 0).take(self.kept, 1)
 
     @cached_property
     def root(self) -> Floats:
         """A, where A'A = X'WX."""
-        return np.linalg.solve(self.bread, np.linalg.inv(self.basis))
+        return np.linalg.solve(self.bread, inverted(self.basis))
 
     @cached_property
     def gradient(self) -> Floats:
@@ -74,58 +74,52 @@ class Regressors:
         A constant that several terms make up together stays, for they would be dependent without.
         """
         kept, root, gradient = self.kept, self.root, self.gradient
-        if self.constant is None or not any(
-            np.count_nonzero(self.constant[own]) == np.count_nonzero(self.constant[kept])
-            for own in self.design.terms.values()
-        ):
+        if self.constant is None:
             return kept, root, gradient
         constant = self.constant[kept]
-        pivot = np.abs(constant).argmax()
-        ones = root @ constant
-        ones /= np.linalg.norm(ones)
-        root = root - np.outer(ones, ones @ root)
-        gradient = gradient - np.outer(constant / constant[pivot], gradient[pivot])
-        return np.delete(kept, pivot), np.delete(root, pivot, 1), np.delete(gradient, pivot, 0)
+        parts = kept[constant != 0].tolist()
+        if not any(all(j in own for j in parts) for own in self.design.terms.values()):
+            return kept, root, gradient
+        pivot, ones = np.abs(constant).argmax(), root @ constant
+        root = root - ones[:, None] * (ones @ root / (ones @ ones))
+        gradient = gradient - constant[:, None] * (gradient[pivot] / constant[pivot])
+        others = np.flatnonzero(kept != kept[pivot])
+        return kept[others], root.take(others, 1), gradient.take(others, 0)
 
     def inflation(self) -> pd.DataFrame:
-        """The generalised VIF of each term (Fox and Monette 1992), which is det V · det X'X."""
+        """By term: `vif`, `df` and `scaled`, and with absorbed effects `vif_within`.
+
+        The generalised VIF (Fox and Monette 1992) is det V · det X'X of the term's own columns.
+        """
         design, (columns, root, gradient) = self.design, self.centred
-        total = np.vstack([root, self._between()]) if design.formula.effects else root
-        tied = {int(j) for dependency in self.exact for j in np.flatnonzero(dependency.weights)}
-        place = {int(j): i for i, j in enumerate(columns)}
-        fitted = set(design.regressors.tolist())
-        rows: dict[str, tuple[float, ...]] = {}
+        tied = {j for own in self.exact for j in np.flatnonzero(own.weights).tolist()}
+        place = {j: i for i, j in enumerate(columns.tolist())}
+        last = design.regressors[-1].item()
+        places, labels = [], []
         for term, own in design.terms.items():
-            if not term.factors or fitted.isdisjoint(own):
-                continue
-            at = [place[j] for j in own if j in place]
-            if not tied.isdisjoint(own):
-                rows[term.label] = (len(own), np.inf, np.inf)
-            elif at:
-                spread = _log_volume(gradient[at].T)
-                logs = (spread + _log_volume(part[:, at]) for part in (total, root))
-                rows[term.label] = (len(at), *logs)
-        df, overall, within = np.array(list(rows.values())).reshape(-1, 3).T
+            at = [place[j] for j in own if j in place] if tied.isdisjoint(own) else [-1] * len(own)
+            if at and term.factors and own.start <= last:
+                places.append(at)
+                labels.append(term.label)
+        df = np.array([len(at) for at in places], float)
+        within = overall = (spread := _log_volumes(gradient, places)) + _log_volumes(root.T, places)
+        if design.formula.effects:
+            overall = spread + _log_volumes(np.vstack([root, self._between()]).T, places)
         with np.errstate(over="ignore"):
-            table = {
-                "vif": np.exp(2 * overall),
-                "df": df.astype(int),
-                "scaled": np.exp(overall / df),
-            }
-            if design.formula.effects:
-                table["vif_within"] = np.exp(2 * within)
-        return pd.DataFrame(table, Names.of(rows).rename("term"))
+            table = np.array([np.exp(2 * overall), df, np.exp(overall / df), np.exp(2 * within)])
+        headings = ["vif", "df", "scaled", "vif_within"][: 4 if design.formula.effects else 3]
+        return pd.DataFrame(
+            table[: len(headings)].T, Names.of(labels, "term"), Names.of(headings), copy=False
+        )
 
     def decomposition(self) -> pd.DataFrame:
         """Each condition index, with the share of each coefficient's variance that goes with it.
 
         The columns have length 1 and are not centred (Belsley, Kuh and Welsch 1980, chapter 3).
         """
-        columns, root, _ = (
-            self.centred if self.design.formula.effects else (self.kept, self.root, 0)
-        )
+        columns, root = self.centred[:2] if self.design.formula.effects else (self.kept, self.root)
         order = np.argsort(columns)
-        _, values, vectors = np.linalg.svd(root / np.linalg.norm(root, axis=0), full_matrices=False)
+        _, values, vectors = np.linalg.svd(root / lengths(root.T), full_matrices=False)
         shares = (vectors[:, order] / values[:, None]) ** 2
         return pd.DataFrame(
             shares / shares.sum(axis=0),
@@ -143,13 +137,13 @@ class Regressors:
         slopes = self.kept[1:]
         sizes = total.spreads[slopes]
         between = (total.centred - within.centred)[np.ix_(slopes, slopes)] / np.outer(sizes, sizes)
-        return (square_root(between, 1).T * sizes) @ np.linalg.inv(self.basis[1:, 1:])
+        return (square_root(between, 1).T * sizes) @ inverted(self.basis[1:, 1:])
 
 
-def variance_inflation(fit: Fit) -> pd.DataFrame:
-    """By term: `vif`, `df` and `scaled`, and with absorbed effects `vif_within`."""
-    return Regressors.of(fit).inflation()
-
-
-def _log_volume(vectors: Floats) -> float:
-    return float(np.log(np.abs(linalg.lapack.dgeqrf(vectors)[0].diagonal())).sum())
+def _log_volumes(vectors: Floats, sets: Sequence[list[int]]) -> Floats:
+    """Of each set of rows; infinite for one of rows -1, which stands for an exact dependency."""
+    logs = np.append(np.log(lengths(vectors)), np.inf)[[own[0] for own in sets]]
+    for i, own in enumerate(sets):
+        if len(own) > 1 and own[0] >= 0:
+            logs[i] = np.log(np.abs(np.diag(np.linalg.qr(vectors[own].T, mode="raw")[0]))).sum()
+    return logs

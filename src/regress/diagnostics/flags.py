@@ -1,6 +1,6 @@
 """The rows that stand out, found in one pass that keeps only the worst."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.data.rows import Rows
 from regress.diagnostics.influence import Cases, Deletion
 from regress.diagnostics.refitting import positions
 from regress.errors import RegressError, suggest
@@ -42,7 +41,7 @@ class Flags:
         return Flags(
             both.iloc[ranking(both["cooks_distance"].to_numpy(), top)],
             {name: number + later.counts[name] for name, number in self.counts.items()},
-            max(self.outlier, later.outlier, key=lambda pair: abs(pair[0])),
+            _farther(self.outlier, later.outlier),
         )
 
 
@@ -71,15 +70,16 @@ def overridden(usual: dict[str, float], given: Mapping[str, float | None]) -> di
 
 def flag(deletion: Deletion, limits: Mapping[str, float], top: int | None = None) -> Flags:
     """The `top` rows by Cook's distance, among those past any of the `limits`."""
-    return deletion.fit.sample.parts.reduce(
-        partial(_flag, deletion=deletion, limits=limits, top=top),
+    return deletion.cases.reduce(
+        partial(_flag, names=deletion.names, limits=limits, top=top),
         partial(Flags.merge, top=MAX_GATHERED if top is None else top),
     )
 
 
-def outlier_test(fit: Fit, flags: Flags) -> Test:
+def outlier_test(deletion: Deletion) -> Test:
     """The largest studentized residual, with its p-value times n (Cook and Weisberg 1982)."""
-    (statistic, label), df = flags.outlier, fit.scores.df_resid - 1
+    fit, df = deletion.fit, deletion.fit.scores.df_resid - 1
+    statistic, label = deletion.cases.reduce(_outlier, _farther)
     pvalue = float(bonferroni(fit, statistic))
     note = f"The largest studentized residual is in row {label}. The p-value is Bonferroni's."
     null = "no row is an outlier"
@@ -107,40 +107,39 @@ def largest(dfbetas: Floats) -> tuple[Floats, Ints]:
     return dfbetas[np.arange(len(columns)), columns], columns
 
 
-def _flag(rows: Rows, deletion: Deletion, limits: Mapping[str, float], top: int | None) -> Flags:
-    table = np.empty((len(rows), len(REASONS) + 1), order="F")
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for cases in deletion.blocks(rows):
-            table[cases.span] = _measures(cases)
-    values = dict(zip(REASONS, table.T, strict=False))
+def _flag(
+    cases: Cases, names: Sequence[str], limits: Mapping[str, float], top: int | None
+) -> Flags:
+    rows = cases.rows
+    dfbetas, term = np.empty(len(rows)), np.empty(len(rows), np.intp)
+    for span, changes in cases.changes(is_scaled=True):
+        dfbetas[span], term[span] = largest(changes)
+    dfbetas[cases.alone], term[cases.alone] = np.nan, -1
+    values = {name: dfbetas if name == "dfbetas" else getattr(cases, name) for name in REASONS}
     past = {name: np.abs(own - (name == "covratio")) > limits[name] for name, own in values.items()}
-    past["leverage"] |= values["leverage"] == 1
+    past["leverage"][cases.alone] = True
     past["any"] = np.logical_or.reduce(list(past.values()))
     chosen = np.flatnonzero(past["any"])
     chosen = chosen[ranking(values["cooks_distance"][chosen], top)]
-    worst = pd.DataFrame({name: own[chosen] for name, own in values.items()}, rows.index[chosen])
-    worst["term"] = np.array([*deletion.names, ""], object)[table[chosen, -1].astype(int)]
     why = reasons({name: past[name][chosen] for name in REASONS})
+    is_split = cases.fit.sample.spec.source.is_split
+    worst: dict[str, Any] = {} if is_split else {"position": positions(rows)[chosen]}
+    worst |= {name: own[chosen] for name, own in values.items()}
+    worst["term"] = np.array([*names, ""], object)[term[chosen]]
     worst["reason"] = np.where(worst["leverage"] == 1, "leverage 1", why)
-    if not deletion.fit.sample.spec.source.is_split:
-        worst.insert(0, "position", positions(rows)[chosen])
-    outlier = 0.0, None
-    if len(rows):
-        row = np.fmax(np.abs(values["studentized"]), 0).argmax()
-        outlier = (
-            float(np.nan_to_num(table[row, 1], posinf=np.inf, neginf=-np.inf)),
-            rows.index[row],
-        )
-    counts = {name: int(own.sum()) for name, own in past.items()}
-    return Flags(worst, counts, outlier)
+    counts = {name: int(np.count_nonzero(own)) for name, own in past.items()}
+    return Flags(pd.DataFrame(worst, rows.index[chosen]), counts, _outlier(cases))
 
 
-def _measures(cases: Cases) -> Floats:
-    """With DFBETAS for the coefficient that moves most, and last, which that is."""
-    dfbetas, term = largest(cases.dfbetas)
-    dfbetas[cases.leverage == 1], term[cases.leverage == 1] = np.nan, -1
-    columns = [dfbetas if name == "dfbetas" else getattr(cases, name) for name in REASONS]
-    return np.array([*columns, term]).T
+def _outlier(cases: Cases) -> tuple[float, object]:
+    sizes = np.fmax(np.abs(cases.studentized), 0)
+    if not sizes.any():
+        return 0.0, None
+    return float(cases.studentized[row := sizes.argmax()]), cases.rows.index[row]
+
+
+def _farther(first: tuple[float, object], second: tuple[float, object]) -> tuple[float, object]:
+    return max(first, second, key=lambda pair: abs(pair[0]))
 
 
 def ranking(distances: Floats, top: int | None) -> Ints:

@@ -1,23 +1,29 @@
 """What leaving out each row would change, in closed form (Belsley, Kuh and Welsch 1980)."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from regress.covariance.classical import Classical
 from regress.covariance.heteroskedastic import PERFECT
 from regress.covariance.variance import NEGLIGIBLE
+from regress.data.parts import Parts
 from regress.data.rows import Rows
+from regress.diagnostics.refitting import without
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
-from regress.estimation.instruments import InstrumentedFit
+from regress.estimation.instruments import InstrumentedFit, refit
 from regress.estimation.ordering import Ordering
 from regress.inference.names import Names
 from regress.numerics import EPS, Floats
 from regress.numerics.blocks import Block
+from regress.numerics.dense import lengths
+
+_CANCELLED = 1e-6  # of the sum of squared residuals: a smaller remainder is found by a refit
 
 
 @dataclass(frozen=True)
@@ -35,90 +41,78 @@ class Deletion:
             )
 
     @cached_property
-    def names(self) -> Names:
-        return Names.of(self.fit.design.names[j] for j in self.fit.design.reported)
-
-    @cached_property
-    def gradient(self) -> Floats:
-        """Of each coefficient; NaN for one that is omitted."""
-        coefficients = self.fit.coefficients(Classical(name="nonrobust").variance(self.fit.scores))
-        return np.where(np.isnan(coefficients.values)[:, None], np.nan, coefficients.gradient)
-
-    def blocks(self, rows: Rows) -> Iterator["Cases"]:
+    def cases(self) -> Parts["Cases"]:
+        """In memory, all the measures share one pass."""
         kind = InstrumentedCases if isinstance(self.fit, InstrumentedFit) else Cases
-        return (
-            kind(self, rows, span, block) for span, block in self.fit.scores.matrix.blocks(rows)
-        )
+        return self.fit.sample.parts.map(partial(kind, self.fit))
+
+    @property
+    def names(self) -> Names:
+        design = self.fit.design
+        return Names.of([design.names[j] for j in design.reported.tolist()])
 
     def per_row(
-        self, measure: Callable[["Cases"], Floats], columns: Sequence[str] | None = None
+        self, measure: Callable[["Cases"], Floats], labels: Sequence[str] | str | None = None
     ) -> Any:
-        """A measure under the user's index."""
+        """A measure under the user's index. `labels` are a frame's columns, or a Series' name."""
 
-        def values(rows: Rows) -> Floats:
-            table = np.empty(len(rows) if columns is None else (len(rows), len(columns)), order="F")
-            with np.errstate(divide="ignore", invalid="ignore"):
-                for cases in self.blocks(rows):
-                    table[cases.span] = measure(cases)
-            return table
+        def labelled(cases: Cases) -> Any:
+            values, index = measure(cases), cases.rows.index
+            if values.ndim > 1:
+                return pd.DataFrame(values, index, labels, copy=False)
+            return pd.Series(values.copy(), index, name=labels, copy=False)
 
-        return self.fit.sample.per_row(values, columns)
+        return self.cases.concat(labelled)
 
 
-@dataclass
 class Cases:
-    """The measures for one block, each computed when first read.
+    """The measures for the rows of one partition.
 
     A weighted row is scaled by the root of its weight, as in R. Under frequency weights, one of
     its repeats is left out. Where leverage is 1, what needs a residual is NaN.
     """
 
-    deletion: Deletion
-    rows: Rows
-    span: slice
-    block: Block
+    def __init__(self, fit: Fit, rows: Rows) -> None:
+        self.fit, self.scores, self.rows = fit, fit.scores, rows
+        weights = None if fit.sample.repeats_rows else rows.weights
+        self.root_weight = np.ones(len(rows)) if weights is None else np.sqrt(weights)
+        self.residual, self.leverage = np.empty((2, len(rows)))
+        for span, block in self.scores.matrix.blocks(rows):
+            self.residual[span] = block @ self.scores.residual
+            self.leverage[span] = self.scores.leverage(rows, span, block)
+        self.residual *= self.root_weight
+        self.alone = np.flatnonzero(self.leverage > PERFECT)
+        self.leverage[self.alone] = 1
+        self.spare = 1 - self.leverage
+        self.spare[self.alone] = np.nan
+        self.shrinkage = self.spare  # the determinant of X'WX without the row, over that with it
+        self.press = self.residual / self.spare  # the error in predicting the row from the others
 
-    def __post_init__(self) -> None:
-        self.scores = self.deletion.fit.scores
-        weights = None if self.scores.sample.repeats_rows else self.rows.weights_in(self.span)
-        self.root_weight: Floats | float = 1.0 if weights is None else np.sqrt(weights)
-
-    @cached_property
-    def residual(self) -> Floats:
-        return (self.block @ self.scores.residual) * self.root_weight
-
-    @cached_property
-    def leverage(self) -> Floats:
-        leverage = self.scores.leverage(self.rows, self.span, self.block)
-        leverage[leverage > PERFECT] = 1
-        return leverage
-
-    @cached_property
-    def spare(self) -> Floats:
-        """1 - h."""
-        return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
-
-    @cached_property
-    def shrinkage(self) -> Floats:
-        """The determinant of X'WX without the row, over that with it."""
-        return self.spare
-
-    @cached_property
-    def press(self) -> Floats:
-        """The error in predicting the row from the others."""
-        return self.residual / self.spare
-
-    @cached_property
+    @property
     def explained(self) -> Floats:
         """By how much the sum of squared residuals falls without the row."""
         return self.residual * self.press
 
     @cached_property
-    def sigma(self) -> Floats:
-        """s without the row; zero if the other rows fit perfectly, but for rounding."""
-        left = self.scores.ssr - np.where(self.leverage < 1, self.explained, 0)
-        left[left < 64 * EPS * self.scores.ssr] = 0
-        return np.sqrt(left / (self.scores.df_resid - (self.leverage < 1)))
+    def shift(self) -> Floats:
+        """The change in the row's own fitted value, over its standard error if σ were 1."""
+        return self.press * np.sqrt(self.leverage)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """s² without the row; zero if the other rows fit perfectly, but for rounding."""
+        left = self.scores.ssr - self.explained
+        for row in np.flatnonzero(left < _CANCELLED * self.scores.ssr).tolist():
+            left[row] = self._ssr_without(row, left[row])
+        left /= self.scores.df_resid - 1
+        left[self.alone] = self.scores.scale
+        return left
+
+    @cached_property
+    def precision(self) -> Floats:
+        """1 over s without the row."""
+        with np.errstate(divide="ignore"):
+            return 1 / np.sqrt(self.scale)
 
     @property
     def standardized(self) -> Floats:
@@ -126,16 +120,12 @@ class Cases:
 
     @cached_property
     def studentized(self) -> Floats:
-        return self.residual / (self.sigma * np.sqrt(self.spare))
-
-    @cached_property
-    def shift(self) -> Floats:
-        """The change in the row's own fitted value, over its standard error if σ were 1."""
-        return self.press * np.sqrt(self.leverage)
+        return self.residual * self.precision / np.sqrt(self.spare)
 
     @property
     def dffits(self) -> Floats:
-        return self.shift / self.sigma
+        with np.errstate(invalid="ignore"):
+            return self.shift * self.precision
 
     @property
     def cooks_distance(self) -> Floats:
@@ -143,32 +133,55 @@ class Cases:
 
     @property
     def covratio(self) -> Floats:
-        return (self.sigma**2 / self.scores.scale) ** self.scores.parameters / self.shrinkage
+        return (self.scale / self.scores.scale) ** self.scores.parameters / self.shrinkage
 
     @property
     def dfbeta(self) -> Floats:
         """Each coefficient less what it is without the row."""
-        return self._changes(self.deletion.gradient, 1.0)
+        return self._gathered(self.changes(is_scaled=False))
 
     @property
     def dfbetas(self) -> Floats:
-        gradient = self.deletion.gradient
-        return self._changes(gradient / np.linalg.norm(gradient, axis=1)[:, None], self.sigma)
+        return self._gathered(self.changes(is_scaled=True))
 
-    def _changes(self, gradient: Floats, unit: Floats | float) -> Floats:
-        changes = self._moves(gradient, self.root_weight / unit)
-        if (alone := np.flatnonzero(self.leverage == 1)).size:
-            # Such a row moves no coefficient, but takes away those that rest on it.
-            pulls = (self.block @ self.scores.whitener)[alone] @ gradient.T
-            pulls *= np.broadcast_to(self.root_weight, len(changes))[alone, None]
-            is_free = np.abs(pulls) <= NEGLIGIBLE * np.linalg.norm(gradient, axis=1)
-            changes[alone] = np.where(is_free, 0, np.nan)
-        return changes
+    def changes(self, is_scaled: bool) -> Iterator[tuple[slice, Floats]]:
+        """DFBETA, or if scaled DFBETAS, a block at a time."""
+        solution, reported = self.fit.solution, self.fit.design.reported
+        gradient = solution.basis.matrix[reported] @ solution.spread(solution.bread)
+        if self.fit.dependencies:
+            gradient[~np.isin(reported, solution.kept)] = np.nan
+        errors = lengths(gradient)
+        directions = gradient.T / errors if is_scaled else gradient.T
+        factors = self.root_weight * self.precision if is_scaled else self.root_weight
+        for span, block in self.scores.matrix.blocks(self.rows):
+            with np.errstate(invalid="ignore"):
+                moves = self._moves(span, block, directions, factors[span])
+            if self.alone.size:
+                # Such a row moves no coefficient, but takes away those that rest on it.
+                alone = np.flatnonzero(self.leverage[span] == 1)
+                pulls = block.take(alone) @ (self.scores.whitener @ gradient.T)
+                pulls *= self.root_weight[span][alone, None]
+                moves[alone] = np.where(np.abs(pulls) <= NEGLIGIBLE * errors, 0, np.nan)
+            yield span, moves
 
-    def _moves(self, gradient: Floats, factor: Floats | float) -> Floats:
-        moves = self.block @ (self.scores.whitener @ gradient.T)
-        moves *= (self.press * factor)[:, None]
+    def _ssr_without(self, row: int, roughly: float) -> float:
+        """A gross error, such as a code for a gap, leaves too few digits in the closed form."""
+        if not self.fit.sample.spec.source.is_split:
+            with suppress(RegressError):  # as when the other rows have a constant response
+                rest = refit(self.fit, without(self.fit.sample, np.arange(len(self.rows)) == row))
+                return 0 if rest.is_perfect else rest.scores.ssr
+        return roughly if roughly > 64 * EPS * self.scores.ssr else 0
+
+    def _moves(self, span: slice, block: Block, directions: Floats, factors: Floats) -> Floats:
+        moves = block @ (self.scores.whitener @ directions)
+        moves *= (self.press[span] * factors)[:, None]
         return moves
+
+    def _gathered(self, blocks: Iterator[tuple[slice, Floats]]) -> Floats:
+        table = np.empty((len(self.rows), len(self.fit.design.reported)), order="F")
+        for span, values in blocks:
+            table[span] = values
+        return table
 
 
 class InstrumentedCases(Cases):
@@ -178,41 +191,51 @@ class InstrumentedCases(Cases):
     is 1 less its first-stage leverage. So the coefficients move by `press`·x + `twist`·r.
     """
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        fit = self.deletion.fit
-        assert isinstance(fit, InstrumentedFit)
-        gram, spare = fit.conditioned.gram, fit.projection.spare
+    fit: InstrumentedFit
+
+    def __init__(self, fit: Fit, rows: Rows) -> None:
+        super().__init__(fit, rows)
         self.actual = fit.solution.spread(fit.solution.bread)
         self.unexplained = self.actual - self.scores.whitener
-        x, r, z = (self._scaled(part) for part in (self.actual, self.unexplained, spare))
+        table = np.empty((5, len(rows)))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for span, block in self.scores.matrix.blocks(rows):
+                table[:, span] = self._measure(span, block)
+        self.shrinkage, self.press, self.twist, self.shift, self._explained = table
+
+    @property
+    def explained(self) -> Floats:
+        return self._explained
+
+    def _measure(self, span: slice, block: Block) -> tuple[Floats, ...]:
+        gram, spare = self.fit.conditioned.gram, self.fit.projection.spare
+        parts, products = (self.actual, self.unexplained, spare), self.scores.residual @ gram
+        x, r, z = ((block @ part) * self.root_weight[span, None] for part in parts)
         xr, rr = np.einsum("ij,ij->i", x, r), np.einsum("ij,ij->i", r, r)
-        xx = self.leverage + 2 * xr - rr
-        c = self.spare - np.einsum("ij,ij->i", z, z)
+        xx = self.leverage[span] + 2 * xr - rr
+        c = self.spare[span] - np.einsum("ij,ij->i", z, z)
         c[c < 1 - PERFECT] = 1  # the instruments fit the row exactly, so r is zero
-        e = self.residual
-        u = e - z @ (self.scores.residual @ gram @ spare)  # what the instruments leave of it
+        e = self.residual[span]
+        u = e - z @ (products @ spare)  # what the instruments leave of it
         determinant = (1 - xx) * (c + rr) + xr**2
         determinant[np.abs(determinant) < (1 - PERFECT) * c] = np.nan
-        self.shrinkage = determinant / c
-        self.press = (e * (c + rr) - u * xr) / determinant
-        self.twist = -(u * (1 - xx) + e * xr) / determinant
-        self.shift = (self.press * xx + self.twist * xr) / np.sqrt(xx)
-        move = x * self.press[:, None] + r * self.twist[:, None]
-        self.explained = self.press**2 - (
-            self.press**2 * xx
-            + self.twist * (2 * self.press * xr + self.twist * rr)
+        press = (e * (c + rr) - u * xr) / determinant
+        twist = -(u * (1 - xx) + e * xr) / determinant
+        move = x * press[:, None] + r * twist[:, None]
+        explained = press**2 - (
+            press**2 * xx
+            + twist * (2 * press * xr + twist * rr)
             + np.einsum("ij,ij->i", move @ (self.unexplained.T @ gram @ self.unexplained), move)
-            + move @ (2 * self.scores.residual @ gram @ self.unexplained)
+            + move @ (2 * products @ self.unexplained)
         )
+        return determinant / c, press, twist, (press * xx + twist * xr) / np.sqrt(xx), explained
 
-    def _scaled(self, combinations: Floats) -> Floats:
-        return ((self.block @ combinations).T * self.root_weight).T
-
-    def _moves(self, gradient: Floats, factor: Floats | float) -> Floats:
-        parts = (self.actual, self.press), (self.unexplained, self.twist)
-        first, second = ((self.block @ (m @ gradient.T)) * (f * factor)[:, None] for m, f in parts)
-        return first + second
+    def _moves(self, span: slice, block: Block, directions: Floats, factors: Floats) -> Floats:
+        first = (block @ (self.actual @ directions)) * (self.press[span] * factors)[:, None]
+        return (
+            first
+            + (block @ (self.unexplained @ directions)) * (self.twist[span] * factors)[:, None]
+        )
 
 
 def check_deletable(fit: Fit, cluster: str | None = None) -> None:

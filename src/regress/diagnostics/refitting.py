@@ -15,6 +15,7 @@ from regress.design.sample import Sample
 from regress.design.selection import Selection
 from regress.errors import RegressError, count, listing
 from regress.estimation.fit import Fit
+from regress.estimation.held import in_frame
 from regress.numerics import Bools, Ints
 
 
@@ -44,9 +45,7 @@ def without(sample: Sample, gone: Bools) -> Sample:
     parts = selections.map(lambda selection: selection.rows.recode(common))
     # Whatever draws the sample anew must not bring the rows back.
     rows = parts.local("Refitting without some rows")
-    used = np.zeros(len(rows.frame), bool)
-    used[positions(rows)] = True
-    source, name = spec.source.attach("subset", used)
+    source, name = spec.source.attach("subset", in_frame(rows, 1, 0) > 0)
     return replace(
         sample,
         spec=replace(spec, source=source, subset=Subset((name,))),
@@ -111,4 +110,4 @@ def _labelled(rows: Rows, labels: pd.Index) -> Bools:
             f"The index repeats, so that {count(len(found), 'row')} share "
             f"{count(len(labels), 'label')}. Pass rows of flagged() as a frame, or a boolean mask."
         )
-    return np.isin(np.arange(len(rows)), found)
+    return np.bincount(found, minlength=len(rows)) > 0

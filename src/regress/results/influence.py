@@ -9,7 +9,7 @@ from regress.results.core import Core
 class Influential(Core):
     def get_influence(self) -> diagnostics.statsmodels_influence.OLSInfluence:
         """The measures of `data_problems.influence`, as arrays with statsmodels' names."""
-        self._fit.sample.parts.local("get_influence(), unlike data_problems.influence,")
+        cases = diagnostics.influence.Deletion(self._fit).cases
         return diagnostics.statsmodels_influence.OLSInfluence(
-            diagnostics.influence.Deletion(self._fit)
+            cases.local("get_influence(), unlike data_problems.influence,")
         )
