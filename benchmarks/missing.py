@@ -11,6 +11,9 @@ from benchmarks.harness import Job, R, optional
 from regress import data_problems as dp
 
 smf = optional("statsmodels.formula.api")
+impute = optional("sklearn.impute")
+
+DRAWS = {"m": 20, "seed": 1, "iterations": 5, "progress": False}
 
 
 def gappy(rows: int, regressors: int = 8, categorical: bool = False) -> pd.DataFrame:
@@ -24,26 +27,29 @@ def gappy(rows: int, regressors: int = 8, categorical: bool = False) -> pd.DataF
     return frame
 
 
-def imputation(name: str, data, rows: int, formula: str) -> Job:
+def mice(formula: str) -> str:
     """Both tools match predicted means for every column, in 20 imputations of 5 rounds.
 
     Their draws differ, so the numbers are not compared here; the tests compare the pooling.
     """
-
-    def with_regress(df):
-        pooled = dp.multiple_imputation(formula, df, m=20, seed=1, iterations=5, progress=False)
-        return pooled.params, pooled.bse
-
-    mice = (
+    return (
         'imputed <- mice(df, m = 20, method = "pmm", maxit = 5, seed = 1, printFlag = FALSE);'
         f"summary(pool(with(imputed, lm({formula})))); NULL"
     )
-    return Job(name, data, rows, with_regress, {"mice": R(mice, "mice")}, target=5, tolerance=None)
+
+
+def imputation(name: str, data, rows: int, formula: str, is_one_size: bool = False) -> Job:
+    def with_regress(df):
+        pooled = dp.multiple_imputation(formula, df, **DRAWS)
+        return pooled.params, pooled.bse
+
+    peers = {"mice": R(mice(formula), "mice")}
+    return Job(name, data, rows, with_regress, peers, 5, None, is_one_size=is_one_size)
 
 
 def wages(rows: int) -> pd.DataFrame:
     columns = ["lwage", "educ", "exper", "IQ", "brthord", "meduc", "feduc"]
-    return rg.datasets.load("wage2")[columns].head(max(rows, 200))
+    return rg.datasets.load("wage2")[columns].head(rows)
 
 
 def indicators(df):
@@ -57,22 +63,35 @@ def indicators_by_hand(df):
     return fit.params, fit.bse
 
 
+THREE_WAYS_IN_R = f"""summary(lm({linear(8)}, df))
+filled <- df
+for (x in paste0("x", 1:4)) {{
+  filled[[paste0(x, "_missing")]] <- gap <- is.na(df[[x]])
+  filled[[x]][gap] <- mean(df[[x]], na.rm = TRUE)
+}}
+summary(lm(y ~ ., filled))
+{mice(linear(8))}"""
+
 JOBS = [
     imputation(
         "wage2, multiple imputation",
         wages,
         935,
         "lwage ~ educ + exper + IQ + brthord + meduc + feduc",
+        is_one_size=True,
     ),
-    imputation("5k × 8, multiple imputation", gappy, 5_000, linear(8)),
+    imputation("8 regressors, multiple imputation", gappy, 5_000, linear(8)),
     imputation(
-        "5k × 8 with a categorical, multiple imputation",
+        "8 regressors and a square, multiple imputation", gappy, 5_000, f"{linear(8)} + I(x1**2)"
+    ),
+    imputation(
+        "8 regressors with a categorical, multiple imputation",
         partial(gappy, categorical=True),
         5_000,
         linear(8),
     ),
     Job(
-        "500k × 8, patterns of gaps",
+        "8 regressors, patterns of gaps",
         gappy,
         500_000,
         lambda df: dp.missingness(df).patterns.index.to_numpy(),
@@ -86,11 +105,28 @@ JOBS = [
         target=2,
     ),
     Job(
-        "500k × 8, missing indicators",
+        "8 regressors, missing indicators",
         gappy,
         500_000,
         indicators,
         {"statsmodels": indicators_by_hand},
         target=2,
+    ),
+    Job(
+        "8 regressors, a frame filled with indicators",
+        gappy,
+        500_000,
+        dp.impute_with_indicators,
+        {"scikit-learn": lambda df: impute.SimpleImputer(add_indicator=True).fit_transform(df)},
+        target=2,
+    ),
+    Job(
+        "8 regressors, three treatments of gaps",
+        gappy,
+        5_000,
+        lambda df: dp.compare_missing(linear(8), df, **DRAWS).to_frame(),
+        {"mice": R(THREE_WAYS_IN_R, "mice")},
+        target=2,
+        tolerance=None,
     ),
 ]
