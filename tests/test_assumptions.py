@@ -143,16 +143,26 @@ def test_absorbed_effects_are_dummies(weights, periods):
     df, options = panel(periods=periods), {"weights": weights, "time": "t", "unit": "firm"}
     absorbed = rg.ols("y ~ x + z | firm + g", df, **options).fit()
     dummies = rg.ols("y ~ x + z + C(firm) + g", df, **options).fit()
-    agree(
-        absorbed, dummies, [check.reset, check.jarque_bera, check.wooldridge, check.durbin_watson]
-    )
+    agree(absorbed, dummies, [check.reset, check.wooldridge, check.durbin_watson])
     for test in (check.breusch_godfrey, check.ljung_box):
         close(test(absorbed).statistic, test(dummies).statistic)
         assert np.isnan([test(absorbed).pvalue, test(dummies).pvalue]).all()
-    close(numbers(check.white(absorbed)), numbers(check.white(dummies, "x + z")))
     broken = rg.ols("y ~ (x + z) * b + C(firm) + g", df, **options).fit()
     close(numbers(check.chow(absorbed, "b"))[:3], broken.compare_f_test(dummies))
     mentions(check.breusch_godfrey(dummies), "wooldridge")
+
+
+def test_short_groups_do_not_pass_for_heteroskedasticity():
+    """With one variance for all errors, plain n R² is over 100 here, where x goes with the size."""
+    rng, sizes = np.random.default_rng(0), np.tile([2, 10], 1500)
+    firm, size = np.arange(3000).repeat(sizes), sizes.repeat(sizes)
+    df = pd.DataFrame({"firm": firm, "x": size + rng.normal(size=len(firm))})
+    fit = rg.ols("y ~ x | firm", df.assign(y=rng.normal(size=len(firm)))).fit()
+    X, left = sm.add_constant(df.x), 1 - 1 / size
+    assert het_breuschpagan(fit.resid, X)[0] > 100
+    test = check.breusch_pagan(fit)
+    close(test.statistic, left.sum() * sm.WLS(fit.resid**2 / left, X, left).fit().rsquared)
+    assert min(test.pvalue, check.white(fit).pvalue, check.jarque_bera(fit).pvalue) > 0.05
 
 
 @may_warn

@@ -316,10 +316,20 @@ def multiple_imputation(case, fit, dense):
 def diagnose(case, fit, dense):
     report, e, n = fit.diagnose(), dense.e, len(dense.e)
     exogenous = np.c_[np.ones(n), dense.rows[dense.instruments or dense.slopes]]
-    squares = e**2 - np.mean(e**2)
-    share = np.sum(explained(squares, exogenous) ** 2) / (squares @ squares)
-    close(report.tests["breusch_pagan"].statistic, n * share)
-    close(report.tests["jarque_bera"].statistic, stats.jarque_bera(e).statistic)
+    left, firm = np.ones(n), dense.same("firm")
+    if dense.effects:  # the share of each residual's variance that its firm's effect leaves
+        left -= dense.w / (firm @ dense.w)
+    z = e / np.sqrt(left)
+    squares = (z**2 - np.average(z**2, weights=left)) * np.sqrt(left)
+    share = np.sum(explained(squares, exogenous * np.sqrt(left)[:, None]) ** 2) / (
+        squares @ squares
+    )
+    close(report.tests["breusch_pagan"].statistic, left.sum() * share)
+    m2, m3, m4 = (
+        np.average((z - np.average(z, weights=left)) ** p, weights=left) for p in (2, 3, 4)
+    )
+    normality = left.sum() / 6 * (m3**2 / m2**3 + (m4 / m2**2 - 3) ** 2 / 4)
+    close(report.tests["jarque_bera"].statistic, normality)
     untested = {topic for topic, own in report.findings.items() if own.status == "not tested"}
     expected = {"specification": case.iv or case.rho, "influential points": case.rho}
     expected["no autocorrelation"] = case.weights == "n"

@@ -1,7 +1,7 @@
 """Have the errors one variance, and are they normal? Breusch-Pagan, White and Jarque-Bera."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.estimation.skedastic import Skedastic, need_residuals, pearson
 from regress.inference.tests import Test
-from regress.numerics import Floats
+from regress.numerics import EPS, Floats
+
+Counted: TypeAlias = tuple[Floats, Floats | None]  # values, and the observations that each is worth
 
 
 def variance_test(
@@ -24,8 +26,8 @@ def variance_test(
     title = "White test" if products else "Breusch-Pagan test"
     need_residuals(fit, f"the {title}")
     skedastic = Skedastic.of(fit, variables, caller)
-    n = fit.scores.nobs
-    whitener = skedastic.whitener * n**0.5
+    n, read = _standardised(fit)
+    whitener = skedastic.whitener * fit.scores.nobs**0.5
     size = whitener.shape[1]
     if products and size * (size + 1) // 2 > MAX_ADDED:
         raise RegressError(
@@ -34,14 +36,13 @@ def variance_test(
         )
 
     def pieces(rows: Rows) -> Iterator[Floats]:
-        squares = pearson(fit, rows) ** 2
+        values, counts = read(rows)
         for span, block in skedastic.blocks(rows):
             columns = (block @ whitener).T
             # Products of whitened columns span those of the raw ones, and are far from collinear.
             parts = [columns[j] * columns[j:] for j in range(1, size)] if products else []
-            piece = np.concatenate([columns, *parts, squares[None, span]])
-            roots = rows.root_weights(span) if fit.sample.repeats_rows else None
-            yield piece if roots is None else piece * roots
+            piece = np.concatenate([columns, *parts, values[None, span] ** 2])
+            yield piece if counts is None else piece * np.sqrt(counts[span])
 
     gain = Gain.of(fit.sample, pieces, 1, skedastic.conditioned, skedastic.whitener)
     if gain.df >= n - 1:
@@ -55,21 +56,40 @@ def variance_test(
 def jarque_bera(fit: Fit) -> Test:
     """Jarque and Bera (1980)."""
     need_residuals(fit, "the Jarque-Bera test")
-    n, repeats = fit.scores.nobs, fit.sample.repeats_rows
-
-    def read(rows: Rows) -> tuple[Floats, Any]:
-        return pearson(fit, rows), rows.weights if repeats else 1
-
-    def moments(part: tuple[Floats, Any], centre: float) -> Floats:
-        values = part[0] - centre
-        weighted, squares = values * part[1], values * values
-        sums = [weighted.sum(), weighted @ values, weighted @ squares, weighted * values @ squares]
-        return np.array(sums) / n
-
+    n, read = _standardised(fit)
     residuals = fit.sample.parts.map(read)
-    mean = residuals.reduce(lambda part: (part[0] * part[1]).sum()) / n
-    _, second, third, fourth = residuals.reduce(lambda part: moments(part, mean))
+
+    def moments(part: Counted, centre: float) -> Floats:
+        values = part[0] - centre
+        weighted, squares = values if part[1] is None else values * part[1], values * values
+        return np.array([weighted @ values, weighted @ squares, weighted * values @ squares]) / n
+
+    mean = residuals.reduce(lambda own: own[0].sum() if own[1] is None else own[0] @ own[1]) / n
+    second, third, fourth = residuals.reduce(lambda part: moments(part, float(mean)))
     skewness, kurtosis = third / second**1.5, fourth / second**2
     statistic = n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
     note = f"Skewness {skewness:.2f} and kurtosis {kurtosis:.2f}; a normal has 0 and 3."
     return Test.chi2("Jarque-Bera test", "the errors are normal", statistic, 2, note)
+
+
+def _standardised(fit: Fit) -> tuple[int, Callable[[Rows], Counted]]:
+    """The number of observations, and how to read residuals that have one variance if errors do.
+
+    An absorbed effect leaves its T rows 1 - 1/T of their variance, and T - 1 degrees of freedom.
+    Unless both are allowed for, short or unequal groups pass for heteroskedasticity. The factor
+    with the most levels does nearly all of that harm.
+    """
+    sample, n = fit.sample, fit.scores.nobs
+    if not sample.effects:
+        return n, lambda rows: (pearson(fit, rows), rows.weights if sample.repeats_rows else None)
+    effect = max(sample.effects, key=lambda own: (len(sample.groups[own]), own))
+    levels = len(sample.groups[effect])
+    totals = sample.parts.reduce(lambda rows: np.bincount(rows.codes(effect), rows.weights, levels))
+
+    def read(rows: Rows) -> Counted:
+        weights = rows.weights_or_ones
+        repeats, own = (weights, 1.0) if sample.repeats_rows else (1.0, weights)
+        left = np.maximum(1 - own / totals[rows.codes(effect)], EPS)
+        return pearson(fit, rows) / np.sqrt(left), left * repeats
+
+    return n - levels, read
