@@ -174,6 +174,7 @@ def test_a_column_that_the_effects_nearly_span_loses_no_digits(formula, effects,
     close([fit.params, fit.bse], [expected.params, expected.bse], 1e-12)
     close(fit.rsquared_within, expected.rsquared_within, 1e-12)
     close(fit.resid, expected.resid, 0, 1e-12)
+    close(fit.predict(data), fit.fittedvalues, 1e-13, 1e-12)
 
 
 @pytest.mark.parametrize("between", [0, 1, 30, 1e9])

@@ -16,7 +16,7 @@ from regress.design.sample import Sample
 from regress.design.selection import Needs
 from regress.errors import RegressError
 from regress.numerics import Floats, Ints
-from regress.numerics.absorb import nested
+from regress.numerics.levels import nested
 
 MAX_WAYS = 6
 

@@ -14,7 +14,7 @@ from regress.design.census import Census
 from regress.design.selection import Selection
 from regress.design.specification import Specification
 from regress.numerics import Floats, Ints
-from regress.numerics.absorb import singletons
+from regress.numerics.levels import singletons
 
 
 @dataclass(frozen=True)

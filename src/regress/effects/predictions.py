@@ -90,17 +90,15 @@ def _evaluate(fit: Fitted, rows: Rows, variance: Variance | None) -> Floats:
     scores, solution, design = fit.scores, fit.solution, fit.design
     table = np.empty((3 if variance else 1, len(rows)))
     estimable = np.ones(len(rows), bool)
-    effects = [scores.residual @ own for own in scores.matrix.effects]
     for span in design.spans(rows):
         block = design.block(rows, span)
         block.dense[:, -1] = 0  # the response
         codes = [rows.codes(effect, span) for effect in fit.sample.effects]
-        if not effects:
+        if not codes:
             estimable[span] = solution.estimable(block)
-        working = solution.basis.apply(block)
+        working = scores.matrix.working(block, codes)
         table[0, span] = -(working @ scores.residual)
         if scores.absorber:
-            table[0, span] += sum(own.take(c) for own, c in zip(effects, codes, strict=True))
             estimable[span] = scores.absorber.estimable(codes)
             if isinstance(fit, Fit):
                 estimable[span] &= _obeys(fit, working, codes)
@@ -123,9 +121,9 @@ def _obeys(fit: Fit, working: Block, codes: list[Ints]) -> Bools:
     for column, mix in conditioned.sweeps[0].dependent.items():
         if column != fit.design.response:
             tables = zip(fit.scores.matrix.effects, codes, strict=True)
-            parts = np.array([working @ mix, *(-mix @ table[:, own] for table, own in tables)])
-            bound = conditioned.rounding.of(mix) / weight**0.5 + 1e-8 * np.abs(parts).sum(axis=0)
-            obeys &= np.abs(parts.sum(axis=0)) <= bound
+            size = sum(np.abs(mix @ table[:, own]) for table, own in tables)
+            bound = conditioned.rounding.of(mix) / weight**0.5 + 2e-8 * size
+            obeys &= np.abs(working @ mix) <= bound
     return obeys
 
 

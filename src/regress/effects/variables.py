@@ -135,7 +135,12 @@ class RawVariable:
     def checked(self, value: Any) -> Any:
         """A value to which the user would set it."""
         if self.is_numeric:
-            if not isinstance(value, int | float | np.number) or not math.isfinite(value):
+            is_huge = isinstance(value, int) and abs(value) > 1e300  # too much for float()
+            if (
+                not isinstance(value, int | float | np.number)
+                or is_huge
+                or not math.isfinite(value)
+            ):
                 raise RegressError(f"{self.name} takes finite numbers, not {value!r}.")
             return value if math.fabs(value) < 2**63 else float(value)
         place = find(self.levels, pd.Index([value]))[0] if pd.api.types.is_scalar(value) else -1

@@ -19,7 +19,7 @@ def least_squares(sample: Sample) -> Fit:
     conditioned = judge(sample)
     kept, bread = regressors(conditioned)
     products = conditioned.gram[:, -1]
-    if conditioned.is_small and not sample.effects:
+    if conditioned.is_small:
         products = _exact_products(conditioned)
     gamma = bread @ (products[kept] @ bread)
     method = "OLS" if sample.spec.weights is None else "WLS"
@@ -79,11 +79,8 @@ def assemble(
     matrix, gram = conditioned.matrix, conditioned.gram
     sample, design = matrix.sample, matrix.sample.design
     constant = _constant(conditioned)
-    if constant is not None and len(sample.census.response_values) == 1:
-        raise RegressError(
-            f"The response {design.names[-1]} has the same value in every row used, so there is "
-            "nothing to explain. Check the column and the subset."
-        )
+    if constant is not None:
+        refuse_constant_response(sample)
     found: Sequence[Dependency] = dependencies(conditioned)
     vectors = np.array([d.weights for d in found]).reshape(-1, design.width).T
     tolerance = max((d.tolerance for d in found), default=0)
@@ -99,6 +96,14 @@ def assemble(
     )
     is_perfect = design.response in conditioned.sweeps[0].dependent
     return Fit(method, conditioned, solution, scores, found, constant, is_perfect)
+
+
+def refuse_constant_response(sample: Sample) -> None:
+    if len(sample.census.response_values) == 1:
+        raise RegressError(
+            f"The response {sample.design.names[-1]} has the same value in every row used, so "
+            "there is nothing to explain. Check the column and the subset."
+        )
 
 
 def _constant(conditioned: Conditioned) -> Floats | None:

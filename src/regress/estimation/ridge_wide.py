@@ -11,7 +11,7 @@ from regress.covariance.scores import Scores
 from regress.data.rows import Rows
 from regress.design.matrix import Matrix
 from regress.design.sample import Sample
-from regress.errors import RegressError
+from regress.estimation.least_squares import refuse_constant_response
 from regress.estimation.ridge_spectrum import Spectrum, varying
 from regress.numerics import EPS, Floats, Ints
 from regress.numerics.absorb import Absorber
@@ -30,11 +30,7 @@ class Wide(Spectrum):
 
     def __init__(self, sample: Sample) -> None:
         design, centred = sample.design, sample.design.formula.intercept
-        if len(sample.census.response_values) == 1:
-            raise RegressError(
-                f"The response {design.names[-1]} has the same value in every row used, so there "
-                "is nothing to explain. Check the column and the subset."
-            )
+        refuse_constant_response(sample)
 
         def gather(rows: Rows) -> list[tuple[Floats, Floats, Ints]]:
             codes = np.array([rows.codes(effect) for effect in sample.effects], np.intp)

@@ -8,11 +8,9 @@ import numpy as np
 
 from regress.errors import RegressError
 from regress.numerics import Bools, Floats, Ints
-from regress.numerics.levels import components, finest, nested, singletons
+from regress.numerics.levels import components, finest
 from regress.numerics.leverage import TOO_UNEQUAL, Leverage
 from regress.numerics.schur import Schur
-
-__all__ = ["Absorber", "nested", "singletons"]
 
 
 class Absorber:

@@ -1,5 +1,7 @@
 """Tail areas and quantiles. Infinite degrees of freedom give the normal and chi-squared limits."""
 
+from numbers import Real
+
 import numpy as np
 from scipy import special
 
@@ -14,8 +16,8 @@ def t_pvalue(statistic: Floats | float, df: Floats | float) -> Floats:
 
 def t_critical(alpha: float, df: Floats | float) -> Floats:
     """The half-width, in standard errors, of an interval that misses with probability `alpha`."""
-    if not 0 < alpha < 1:
-        raise RegressError(f"alpha={alpha} must lie between 0 and 1: 0.05 gives a 95% interval.")
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
+        raise RegressError(f"alpha={alpha!r} must lie between 0 and 1: 0.05 gives a 95% interval.")
     # The quantile is slow, and most often all the degrees of freedom are the same.
     all_df = np.ravel(df)
     own = all_df[:1] if (all_df == all_df[:1]).all() else all_df
