@@ -55,7 +55,7 @@ class Census:
     declared: Mapping[str | Grouping, pd.Index]  # the order of the levels, where the data give one
     seen: Mapping[str | Grouping, pd.Index]  # among all rows
     precision: Mapping[str, Precision]  # by raw column
-    response_values: frozenset[float]  # up to two, which tells whether it varies
+    response_values: frozenset[float]  # a few, and more than one if it varies
 
     @classmethod
     def of(cls, selection: Selection, response: str) -> "Census":
@@ -74,12 +74,11 @@ class Census:
             for name in rows.frame.stored
             if (dtype := rows.frame.dtype(name)).kind == "f" and getattr(dtype, "itemsize", 8) < 8
         }
-        values = rows.values(response, slice(64))
-        if len(values) and values.min() == values.max():
-            values = rows.values(response)
-        extremes = frozenset((values.min(), values.max()) if len(values) else ())
+        values = frozenset(rows.values(response, slice(32)).tolist())
+        if len(values) == 1:
+            values = frozenset((rows.values(response).min(), rows.values(response).max()))
         return cls(
-            rows.ledger, rows.faults, selection.kinds, levels, declared, seen, precision, extremes
+            rows.ledger, rows.faults, selection.kinds, levels, declared, seen, precision, values
         )
 
     def __add__(self, other: "Census") -> "Census":

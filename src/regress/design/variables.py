@@ -38,7 +38,7 @@ _LABELS = Kind(True, (), declared=True)
 MISSING = "missing"  # the level that fills a categorical's gaps
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Variable:
     values: Floats | Labels
     kind: Kind

@@ -64,6 +64,10 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
     unit /= lengths
     unit /= lengths[:, None]
     errors = rounding.by_column()[order] / lengths
+    if limit and (upper := cholesky(unit)) is not None:
+        inverse = inverted(upper)
+        if _is_clear(inverse, errors, limit):
+            return Sweep(order, inverse / lengths[:, None], {}, {})
     inverse = np.zeros(unit.shape)
     dependent: dict[int, Floats] = {}
     unsafe: dict[int, Floats] = {}
@@ -75,9 +79,9 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
             projections = inverse[:start, :start].T @ unit[:start, start:end]
             steps[:start] = -(inverse[:start, :start] @ projections)
             left = left - projections.T @ projections
-        if (upper := cholesky(left)) is not None:
+        if len(order) > _PANEL and (upper := cholesky(left)) is not None:
             whole = steps @ inverted(upper)
-            if (whole**2).sum(axis=0).max() <= limit and (errors[:end] @ np.abs(whole)).max() < 1:
+            if _is_clear(whole, errors[:end], limit):
                 inverse[:end, start:end] = whole
                 continue
         own = np.zeros_like(left)
@@ -109,6 +113,12 @@ def sweep(gram: Floats, order: Ints, rounding: Rounding, limit: float) -> Sweep:
     if len(kept) < len(order):
         order, inverse = order[kept], inverse[np.ix_(kept, kept)]
     return Sweep(order, inverse, dependent, unsafe)
+
+
+def _is_clear(inverse: Floats, errors: Floats, limit: float) -> bool:
+    """Whether these columns of R⁻¹ are all safe, and none is near to being dependent."""
+    sizes = np.abs(inverse)
+    return bool(((sizes * sizes).sum(axis=0) <= limit).all() and (errors @ sizes < 1).all())
 
 
 def square_root(matrix: Floats, scale: float = 0) -> Floats:
