@@ -103,7 +103,7 @@ def summary_col(fits):
 
 
 def tidy_by_hand(fit):
-    return fit.params, fit.bse, fit.tvalues, fit.conf_int()
+    return fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int()
 
 
 JOBS = [
@@ -146,11 +146,12 @@ JOBS = [
     ),
     job(
         "tidy",
-        lambda df: ours(df).tidy().to_numpy()[:, [1, 2, 3, 5, 6]],
+        lambda df: ours(df).tidy(),
         {
             "statsmodels": lambda df: tidy_by_hand(theirs(df)),
-            "R": R(f"{LM}; data.frame(coef(summary(fit)), confint(fit))[-4]"),
+            "R": R(f"{LM}; data.frame(coef(summary(fit)), confint(fit)); NULL"),
         },
+        None,  # a frame with a column of names, whose numbers the other jobs compare
     ),
     job(
         "wald_test_terms",
