@@ -1,7 +1,32 @@
 site_name: regress
 site_description: Exact, fast linear regression for applied economists
 
-# With no `nav`, every page in docs/ is listed: index.md first, and then by name.
+nav:
+  - index.md
+  - Switching: switching.md
+  - Formulas and data: formulas.md
+  - Tests and predictions: inference.md
+  - Covariances: covariances.md
+  - Choosing a covariance: choosing-a-covariance.md
+  - Fixed effects: fixed-effects.md
+  - Instrumental variables: instruments.md
+  - Marginal effects: marginal-effects.md
+  - Assumptions: assumptions.md
+  - Simulation: simulation.md
+  - Multicollinearity: collinearity.md
+  - Ridge: ridge.md
+  - Missing observations: missing-data.md
+  - Influential points: influence.md
+  - Tables: tables.md
+  - Plots: plots.md
+  - Data larger than memory: dask.md
+  - What works with what: composition.md
+  - Limits: limits.md
+  - Performance: performance.md
+  - Reference: reference.md
+  - Architecture: architecture.md
+  - Contributing: contributing.md
+
 theme:
   name: readthedocs
   highlightjs: true

@@ -27,6 +27,12 @@ def test_a_formula_that_would_fit_something_else(df, formula, word):
         rg.ols(formula, df).fit()
 
 
+@pytest.mark.parametrize("term", ["factor(g)", "i.g"])
+def test_dummies_as_r_and_stata_spell_them(df, term):
+    with refused("C(...)"):
+        rg.ols(f"y ~ x + {term}", df).fit()
+
+
 def test_a_column_whose_name_reads_as_a_subtraction(df):
     df["x-z"] = df.w
     with refused("x-z"):

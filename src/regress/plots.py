@@ -7,7 +7,6 @@ from regress.comparison.columns import columns_of
 from regress.drawing import Axes
 from regress.reporting import plots
 from regress.reporting.side_by_side import Selection
-from regress.results import Results
 
 __all__ = ["coefficients"]
 
@@ -26,11 +25,3 @@ def coefficients(
     The intercept is left out unless `keep` names it.
     """
     return plots.side_by_side(*columns_of(models, titles), keep, drop, labels, alpha, ax)
-
-
-def effects(fit: Results, *arguments: Any, **options: Any) -> Axes:
-    return fit.plot.effects(*arguments, **options)
-
-
-def predictions(fit: Results, *arguments: Any, **options: Any) -> Axes:
-    return fit.plot.predictions(*arguments, **options)

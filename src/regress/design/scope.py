@@ -80,6 +80,8 @@ class Scope:
                             "panel unit= too."
                         )
                     shifted.add(factor.label)
+                elif (name == "factor" and is_called) or (name == "i" and attribute):  # R, Stata
+                    raise RegressError(f"For {factor.label}, write C(...): a dummy for each level.")
                 elif name not in FUNCTIONS and not hasattr(builtins, name):
                     if is_called and not attribute:
                         raise RegressError(
