@@ -337,6 +337,10 @@ def test_clusters_and_weights_are_never_imputed(gappy):
 def test_columns_with_the_same_gaps_keep_their_tie(gappy):
     completed = impute("y ~ x + square", gappy.assign(square=gappy.x**2)).completed[0]
     close(completed.square, completed.x**2, atol=1e-10)
+    years = blank(gappy, "year", np.flatnonzero(gappy.y > gappy.y.quantile(0.8))).year
+    data = gappy.assign(year=years, square=years**2)
+    completed = impute("y ~ square + year", data).completed[0]
+    assert (completed.square == completed.year.round() ** 2).all()
     completed = impute("y ~ x + rate", gappy.assign(rate=np.exp(gappy.x / 3))).completed[0]
     close(completed.rate, np.exp(completed.x / 3))
     dummies = {name: (1.0 * (gappy.g == name)).mask(gappy.g.isna()) for name in "ac"}

@@ -14,6 +14,7 @@ from regress.data_problems.predictors import Predictors
 from regress.design.sample import Sample
 from regress.design.specification import Specification
 from regress.design.variables import Evaluator
+from regress.diagnostics.refitting import positions
 from regress.errors import RegressError, listing, warn
 from regress.estimation.held import written_out
 from regress.models import Model
@@ -38,30 +39,35 @@ class Completion:
 
         # A trial fit, with any values in the gaps, shows which rows the imputations will have.
         while True:
-            stand_ins = {name: _cycled(gaps(frame.columns[name]), offers[name]) for name in offers}
-            filled = _filled(source.held, stand_ins, {})
+            stand_ins = {name: _cycled(frame.columns[name], offers[name]) for name in offers}
+            filled = _filled(source.held, stand_ins)
             self._trial = replace(model, _spec=spec.on(replace(source, held=filled))).fit(**options)
             if not (labels := offers.keys() & self._trial._covariance.needs.columns):
                 break
             offers = {name: own for name, own in offers.items() if name not in labels}
 
         sample, self._model = self._trial._fit.sample, cast(Model, self._trial.model)
-        weights, held = sample.parts.local("multiple_imputation").weights, sample.spec.source.held
-        once, sample = sample, written_out(sample, "multiple_imputation")
-        rows = sample.parts.local("multiple_imputation")
-        self._frame = Frame({**held.columns, **source.held.columns}, held.index)
-        self._spec = once.spec.on(Source(self._frame))
-        self._positions = np.arange(len(frame)) if rows.positions is None else rows.positions
-        predictors = Predictors(sample, self._frame, list(offers), auxiliary)
+        held, repeated = sample.spec.source.held, written_out(sample, "multiple_imputation")
+        self._frame = Frame({**held.stored, **source.held.stored}, held.index)
+        self._spec = sample.spec.on(Source(self._frame))
+        rows = repeated.parts.local("multiple_imputation")
+        self._positions = positions(rows)
+        predictors = Predictors(repeated, self._frame, list(offers), auxiliary)
         self._chain, self._imputed = predictors.chain(), predictors.imputed
-        self._spares = predictors.spares
         self.columns = list(dict.fromkeys([*spec.scope.columns.values(), *auxiliary]))
         self.filled, self.complete = predictors.filled, predictors.complete
         self.notes = [*predictors.notes, *self._unidentified()]
         for note in self.notes:
             warn(note)
-        if once.repeats_rows and weights is not None:
+        if repeated is not sample:
             self._repeat()
+        # Each column, and then the values that its gaps may take besides.
+        self._pools = {name: self._frame.columns[name].array for name in self._imputed}
+        for name, spare in predictors.spares.items():
+            if len(spare):
+                self._pools[name] = pd.concat(
+                    [self._frame.columns[name], spare], ignore_index=True
+                ).array
 
     def fits(
         self, m: int, iterations: int, donors: int, rng: np.random.Generator
@@ -69,12 +75,13 @@ class Completion:
         """The model's fit to each of m completed data sets."""
         model, covariance = self._model, self._trial._covariance
         for _ in range(m):
-            sources, takes = self._chain.draw(iterations, donors, rng), {}
-            for name, variable in self._imputed.items():
-                spare = len(self._frame) + np.arange(len(self._spares.get(name, ())))
-                takes[name] = np.arange(len(self._frame))
-                takes[name][self._positions] = np.append(self._positions, spare)[sources[variable]]
-            spec = self._spec.on(Source(_filled(self._frame, takes, self._spares)))
+            sources, columns = self._chain.draw(iterations, donors, rng), {}
+            for name, pool in self._pools.items():
+                take = np.arange(len(self._frame))
+                places = np.append(self._positions, np.arange(len(take), len(pool)))
+                take[self._positions] = places[sources[self._imputed[name]]]
+                columns[name] = pool.take(take)
+            spec = self._spec.on(Source(_filled(self._frame, columns)))
             sample = Sample.draw(spec, covariance.needs)
             if sample.ledger.used != len(self._positions):
                 raise RegressError(
@@ -147,19 +154,16 @@ def _offers(
     return {name: np.flatnonzero(usable[name]) for name in wanted}
 
 
-def _cycled(missing: Bools, offers: Ints) -> Ints:
-    take = np.arange(len(missing))
+def _cycled(column: pd.Series, offers: Ints) -> Any:
+    """The column with the values of the `offers`, over and over, in its gaps."""
+    take, missing = np.arange(len(column)), gaps(column)
     take[missing] = np.resize(offers, np.count_nonzero(missing))
-    return take
+    return column.array.take(take)
 
 
-def _filled(frame: Frame, takes: Mapping[str, Ints], spares: Mapping[str, pd.Series]) -> Frame:
-    """Values come from other rows of the same column, so every type and level is kept."""
-    columns = dict(frame.columns)
-    for name, take in takes.items():
-        own, spare = columns[name], spares.get(name, ())
-        values = (pd.concat([own, spare], ignore_index=True) if len(spare) else own).array.take(
-            take
-        )
-        columns[name] = pd.Series(values, frame.index, values.dtype, columns[name].name, copy=False)
-    return Frame(columns, frame.index)
+def _filled(frame: Frame, arrays: Mapping[str, Any]) -> Frame:
+    columns = {
+        name: pd.Series(own, frame.index, own.dtype, frame.columns[name].name, copy=False)
+        for name, own in arrays.items()
+    }
+    return Frame({**frame.stored, **columns}, frame.index)

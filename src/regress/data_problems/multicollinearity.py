@@ -16,7 +16,6 @@ from regress.diagnostics.collinearity import HIGH_INDEX, HIGH_VIF, Regressors
 from regress.diagnostics.near_dependencies import NearDependency, ingredients, near_dependencies
 from regress.errors import RegressError, warn
 from regress.estimation.instruments import refit
-from regress.estimation.least_squares import judge
 from regress.results import Results
 from regress.results.inputs import Inputs
 from regress.tables import Number, Table, Tabular
@@ -50,7 +49,7 @@ def vif(fit: Any, *, weights: Any = None) -> pd.DataFrame:
     sample = Sample.draw(Specification.of(formula, source, {}, weights=weights), Needs())
     if sample.ledger.dropped:
         warn(f"The VIFs leave out some rows: {sample.ledger.reasons}.")
-    table = Regressors.beside_intercept(judge(sample)).inflation()
+    table = Regressors.beside_intercept(sample).inflation()
     return table if table.index.tolist() == names else table.loc[names]  # categoricals come first
 
 
@@ -157,7 +156,7 @@ def collinearity(fit: Results) -> Collinearity:
 def _dispensable(fit: Results, harmful: Sequence[NearDependency]) -> str | None:
     """The least significant control in a harmful dependency that no other term is built on."""
     design, coefficients = fit._fit.design, fit._coefficients
-    if fit._fit.method == "Prais-Winsten":
+    if not harmful or fit._fit.method == "Prais-Winsten":
         return None
     suspects = {term for own in harmful for term in own.terms}
     variables = {term: ingredients(term, design) for term in design.terms}

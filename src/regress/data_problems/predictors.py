@@ -1,9 +1,7 @@
 """The imputation model: all that the formula relates, so that imputing erases none of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import permutations
+from collections.abc import Mapping, Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,7 @@ import pandas as pd
 from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_numbers, unbox
 from regress.data.labels import Labels
 from regress.data.source import Frame
-from regress.data_problems.spares import polynomial, spare_values, stored
+from regress.data_problems.quantities import Quantity, link_powers
 from regress.design.factors import Factor
 from regress.design.sample import Sample
 from regress.errors import RegressError, count, listing
@@ -43,18 +41,16 @@ class Predictors:
         if rows.weights is not None:
             self._features["<weights>"] = {"": rows.weights, "log": np.log(rows.weights)}
 
-        # Gaps in these may take values that no row has, since their terms can be worked out.
         self._quantities = {
-            name: as_float(values[self._used])
+            name: Quantity(name, as_float(values[self._used]), frame.dtype(name))
             for name in self._gaps
             if name not in self._plain and _is_numeric(self._features[name])
             if is_numeric(values := frame.values(name))
         }
-        self._powers = dict(self._merge_powers(variables[formula.response]))
-        roots = {name: root for name, (root, _) in self._powers.items()}
-
-        crossed = []
-        response = variables[formula.response]
+        crossed, response = [], variables[formula.response]
+        roots = link_powers({n: own for n, own in self._quantities.items() if n not in response})
+        for name, root in roots.items():
+            self._features[root] |= self._features.pop(name)
         for term in formula.exogenous + formula.endogenous + formula.instruments:
             own = {roots.get(name, name) for factor in term.factors for name in variables[factor]}
             # If x changes z's effect on y, then z changes what y says of x (Tilling et al. 2016).
@@ -88,10 +84,7 @@ class Predictors:
                 "categoricals, as in 'y ~ x | firm', or use fewer auxiliary columns."
             )
         for name in filter(self._features.__contains__, self._gaps):
-            observed, needed = (
-                int(np.count_nonzero(~self._gaps[name])),
-                width - self._size(name) + 2,
-            )
+            observed, needed = int(np.sum(~self._gaps[name])), width - self._size(name) + 2
             if observed < needed:
                 raise RegressError(
                     f"{self._label(name)} is observed in {count(observed, 'row')} of those used, "
@@ -118,55 +111,17 @@ class Predictors:
                         )
         return notes
 
-    def _merge_powers(self, response: Sequence[str]) -> Iterator[tuple[str, tuple[str, Any]]]:
-        """A column such as `expersq` becomes a feature of the column that it was computed from."""
-        quantities = self._quantities
-        for root, name in permutations([name for name in quantities if name not in response], 2):
-            seen = ~self._gaps[root]
-            if {root, name} <= quantities.keys() and (seen != self._gaps[name]).all():
-                is_alone = len(self._features[name]) == 1
-                if is_alone and (
-                    power := polynomial(quantities[root][seen], quantities[name][seen])
-                ):
-                    self._features[root] |= self._features.pop(name)
-                    del quantities[name]
-                    yield name, (root, power)
-
     def _variable(self, name: str) -> Variable:
         parts = self._features[name]
         features = np.vstack([_rows_of(own) for own in parts.values()])
+        if name in self._quantities:
+            variable, spares = self._quantities[name].variable(
+                self._sample.design, [*parts], features
+            )
+            self.spares |= spares
+            return variable
         missing = self._gaps.get(name, np.zeros(len(self._rows), bool))
-        if name not in self._quantities:
-            return Variable(features, missing, len(features) == 1 and _is_numeric(parts))
-        values = self._quantities[name]
-        spare = self._spare(name, values[~missing])
-        features = np.hstack([np.vstack([values, features]), spare])
-        # The scale of its first term, such as a logarithm, is likely the best for a linear model.
-        distinct, first = np.unique(features[0], return_index=True)
-        rises = np.diff(features[1, first[~np.isnan(distinct)]])
-        is_monotone = int((rises > 0).all() or (rises < 0).all())
-        return Variable(features[is_monotone:], missing, True)
-
-    def _spare(self, name: str, observed: Floats) -> Floats:
-        """A row of the spare values that suit every term, above the rows of their features."""
-        design, values = self._sample.design, spare_values(observed)
-        computed = {n: power(values) for n, (root, power) in self._powers.items() if root == name}
-        computed[name] = values
-        columns = {n: stored(own, self._rows.frame.dtype(n)) for n, own in computed.items()}
-        frame = Frame(columns, columns[name].index)
-        factors = {factor.label: factor for factor in design.formula.factors}
-        try:
-            parts = [
-                design.evaluator.evaluate(factors[f], frame).values for f in self._features[name]
-            ]
-        except RegressError:  # such as a spline, which ends at its outer knots
-            return np.empty((self._size(name) + 1, 0))
-        features = np.vstack([_rows_of(own) for own in (frame.values(name), *parts)])
-        suits = np.isfinite(features).all(axis=0)
-        for n, own in computed.items():  # a narrow type cannot hold them all
-            suits &= np.isclose(frame.values(n), own, 1e-6, 1e-6 * np.abs(own).max(initial=0))
-        self.spares |= {n: own[suits] for n, own in columns.items()}
-        return features[:, suits]
+        return Variable(features, missing, is_ordered=len(features) == 1 and _is_numeric(parts))
 
     def _add_factor(self, factor: Factor) -> list[str]:
         """Add a factor's features, and tell which variables it depends on."""

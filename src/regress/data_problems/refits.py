@@ -36,13 +36,11 @@ class Refit(Tabular):
     Attributes:
         before: The fit.
         after: The fit without the rows.
-        rows: Their labels.
-        positions: Their places in the data, for `data.iloc`.
+        positions: The rows' places in the data, for `data.iloc`.
     """
 
     before: Results
     after: Results
-    rows: pd.Index
     positions: Ints
 
     @classmethod
@@ -54,7 +52,12 @@ class Refit(Tabular):
                 warn(note)
         model = replace(before.model, _spec=fit.sample.spec)
         after = before._of(model, fit, before._covariance)
-        return cls(before, after, rows.index[gone], positions(rows)[gone])
+        return cls(before, after, positions(rows)[gone])
+
+    @property
+    def rows(self) -> pd.Index:
+        """The labels of the rows."""
+        return self.before._fit.sample.spec.source.held.index[self.positions]
 
     def as_table(self) -> Table:
         first, second = self.before._coefficients, self.after._coefficients

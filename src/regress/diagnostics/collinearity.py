@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from regress.design.design import Design
-from regress.estimation.conditioning import Conditioned
+from regress.design.sample import Sample
+from regress.estimation.conditioning import Conditioned, condition
 from regress.estimation.dependencies import Dependency
 from regress.estimation.fit import Fit
 from regress.estimation.instruments import InstrumentedFit
@@ -45,7 +46,9 @@ class Regressors:
         return cls(fit.conditioned, kept, bread, fit.constant, fit.dependencies)
 
     @classmethod
-    def beside_intercept(cls, conditioned: Conditioned) -> "Regressors":
+    def beside_intercept(cls, sample: Sample) -> "Regressors":
+        """With no regard to the response."""
+        conditioned = condition(sample, [sample.design.regressors])
         constant = np.eye(1, len(conditioned.gram))[0]
         return cls(conditioned, *regressors(conditioned), constant, dependencies(conditioned))
 

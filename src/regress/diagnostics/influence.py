@@ -77,11 +77,12 @@ class Cases:
         weights = None if fit.sample.repeats_rows else rows.weights
         self.root_weight = np.ones(len(rows)) if weights is None else np.sqrt(weights)
         self.residual, self.leverage = np.empty((2, len(rows)))
+        self._only: list[tuple[slice, Block]] = []  # a single block is kept for later passes
         for span, block in self.scores.matrix.blocks(rows):
-            self.residual[span] = block @ self.scores.residual
+            np.multiply(block @ self.scores.residual, self.root_weight[span], self.residual[span])
             self.leverage[span] = self.scores.leverage(rows, span, block)
-        self.residual *= self.root_weight
-        self.alone = np.flatnonzero(self.leverage > PERFECT)
+            self._only = [(span, block)] * (len(block) == len(rows))
+        (self.alone,) = (self.leverage > PERFECT).nonzero()
         self.leverage[self.alone] = 1
         self.spare = 1 - self.leverage
         self.spare[self.alone] = np.nan
@@ -102,7 +103,7 @@ class Cases:
     def scale(self) -> Floats:
         """s² without the row; zero if the other rows fit perfectly, but for rounding."""
         left = self.scores.ssr - self.explained
-        for row in np.flatnonzero(left < _CANCELLED * self.scores.ssr).tolist():
+        for row in (left < _CANCELLED * self.scores.ssr).nonzero()[0].tolist():
             left[row] = self._ssr_without(row, left[row])
         left /= self.scores.df_resid - 1
         left[self.alone] = self.scores.scale
@@ -152,10 +153,10 @@ class Cases:
             gradient[~np.isin(reported, solution.kept)] = np.nan
         errors = lengths(gradient)
         directions = gradient.T / errors if is_scaled else gradient.T
-        factors = self.root_weight * self.precision if is_scaled else self.root_weight
-        for span, block in self.scores.matrix.blocks(self.rows):
+        for span, block in self._only or self.scores.matrix.blocks(self.rows):
+            factors = self.root_weight[span] * (self.precision[span] if is_scaled else 1)
             with np.errstate(invalid="ignore"):
-                moves = self._moves(span, block, directions, factors[span])
+                moves = self._moves(span, block, directions, factors)
             if self.alone.size:
                 # Such a row moves no coefficient, but takes away those that rest on it.
                 alone = np.flatnonzero(self.leverage[span] == 1)
@@ -199,7 +200,7 @@ class InstrumentedCases(Cases):
         self.unexplained = self.actual - self.scores.whitener
         table = np.empty((5, len(rows)))
         with np.errstate(divide="ignore", invalid="ignore"):
-            for span, block in self.scores.matrix.blocks(rows):
+            for span, block in self._only or self.scores.matrix.blocks(rows):
                 table[:, span] = self._measure(span, block)
         self.shrinkage, self.press, self.twist, self.shift, self._explained = table
 

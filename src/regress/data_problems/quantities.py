@@ -1,0 +1,107 @@
+"""Columns of numbers whose gaps may take values that no row has, in a tail where donors run out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.polynomial import Polynomial
+
+from regress.data.source import Frame
+from regress.design.design import Design
+from regress.errors import RegressError
+from regress.numerics import Floats
+from regress.numerics.chained import Variable
+
+_TAIL = 10  # observed values at each end, which lie too far apart to choose among
+_HEAP = 5  # rows at an end mark it as a bound, unless the next value has this many times more
+_STEPS = 200  # spare values at each end
+
+
+@dataclass
+class Quantity:
+    name: str
+    values: Floats  # NaN in the gaps
+    dtype: Any
+    powers: list[tuple["Quantity", Polynomial]] = field(default_factory=list)  # computed from it
+
+    def variable(
+        self, design: Design, labels: Sequence[str], features: Floats
+    ) -> tuple[Variable, dict[str, pd.Series]]:
+        """From the features of these factors: a variable with spare values, and their columns."""
+        missing = np.isnan(self.values)
+        values = _spare_values(self.values[~missing])
+        members = [(self, values), *((own, power(values)) for own, power in self.powers)]
+        columns = {own.name: own._stored(exact) for own, exact in members}
+        frame = Frame(columns, columns[self.name].index)
+        factors = {factor.label: factor for factor in design.formula.factors}
+        try:
+            parts: list[Any] = [design.evaluator.evaluate(factors[f], frame).values for f in labels]
+            spare = np.column_stack([frame.values(self.name), *parts]).T
+        except RegressError:  # such as a spline, which ends at its outer knots
+            spare = np.full((len(features) + 1, len(values)), np.nan)
+        suits = np.isfinite(spare).all(axis=0)
+        for own, exact in members:  # a narrow type cannot hold them all
+            suits &= np.isclose(frame.values(own.name), exact, 1e-6, 1e-6 * own._range)
+        table = np.hstack([np.vstack([self.values, features]), spare[:, suits]])
+        # The scale of its first term, such as a logarithm, is likely the best for a linear model.
+        distinct, first = np.unique(table[0], return_index=True)
+        rises = np.diff(table[1, first[~np.isnan(distinct)]])
+        is_monotone = int((rises > 0).all() or (rises < 0).all())
+        spares = {name: own[suits] for name, own in columns.items()}
+        return Variable(table[is_monotone:], missing, is_ordered=True), spares
+
+    @property
+    def _range(self) -> float:
+        return float(np.nanmax(self.values) - np.nanmin(self.values))
+
+    def _stored(self, values: Floats) -> pd.Series:
+        """The nearest values that the column's type can hold; whole if its own are."""
+        if not (self.values % 1 > 0).any():
+            values = values.round()
+        if self.dtype.kind in "iu":
+            limits = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
+            values = values.clip(max(limits.min, -(2**53)), min(limits.max, 2**53))
+        return pd.Series(values).astype(self.dtype if self.dtype.kind in "fiu" else object)
+
+
+def link_powers(quantities: Mapping[str, Quantity]) -> dict[str, str]:
+    """The columns such as `expersq`, each with the one that it was computed from.
+
+    A power is a polynomial, at most cubic, in a column with the same gaps. It need hold only to
+    the rounding of float32, so the best fit settles which of two is the power.
+    """
+    found = []
+    for root, other in permutations(quantities.values(), 2):
+        seen = ~np.isnan(root.values)
+        if (seen != np.isnan(other.values)).all() and len(np.unique(x := root.values[seen])) > 5:
+            y = other.values[seen]
+            for degree in (1, 2, 3):
+                power = Polynomial.fit(x, y, degree, full=True)[0]
+                error = np.abs(power(x) - y).max()
+                if error < min(1e-6 * np.abs(y).max(), 1e-3 * np.ptp(y)):
+                    found.append((error / np.ptp(y), root, other, power))
+                    break
+    roots: dict[str, str] = {}
+    for _, root, other, power in sorted(found, key=lambda own: own[0]):
+        if not (root.name in roots or other.name in roots or other.powers):
+            root.powers.append((other, power))
+            roots[other.name] = root.name
+    return roots
+
+
+def _spare_values(observed: Floats) -> Floats:
+    """Equal steps from within each open end to as far again as the observed values range.
+
+    They are whole, or of one sign, if all the observed values are.
+    """
+    values, counts = np.unique(observed, return_counts=True)
+    ends = []
+    for own, rows in ((values, counts), (values[::-1], counts[::-1])):
+        if len(values) > 2 and rows[0] < max(_HEAP, rows[1] / _HEAP):
+            inner = own[np.searchsorted(rows[:-1].cumsum(), _TAIL)]
+            ends.append(np.linspace(inner, 2 * own[0] - own[-1], _STEPS))
+    spare = np.ravel(ends) if (values % 1).any() else np.unique(np.round(ends))
+    return spare[((values[:1] < 0) | (spare > 0)) & ((values[-1:] > 0) | (spare < 0))]
