@@ -189,6 +189,12 @@ def test_values_beyond_the_donors_keep_the_column_s_kind():
     assert impute("y ~ x", data.assign(x=capped)).completed[0].x.max() == 50
 
 
+def test_a_true_or_false_response_is_computed_from_its_column(gappy):
+    pooled = impute("I(y > 2) ~ x + I(x**2)", gappy)
+    fits = [smf.ols("I(1 * (y > 2)) ~ x + I(x**2)", data).fit() for data in pooled.completed]
+    obeys_rubin(pooled, [(fit.params, fit.bse) for fit in fits])
+
+
 def test_categorical_keeps_every_level_s_effect():
     rng, errors = np.random.default_rng(0), []
     for _ in range(10):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import Polynomial
 
+from regress.data.labels import Labels
 from regress.data.source import Frame
 from regress.design.design import Design
 from regress.errors import RegressError
@@ -38,7 +39,9 @@ class Quantity:
         frame = Frame(columns, columns[self.name].index)
         factors = {factor.label: factor for factor in design.formula.factors}
         try:
-            parts: list[Any] = [design.evaluator.evaluate(factors[f], frame).values for f in labels]
+            found = [design.evaluator.evaluate(factors[f], frame).values for f in labels]
+            # A response such as I(y > 0) comes as labels.
+            parts = [own.decode() if isinstance(own, Labels) else own for own in found]
             spare = np.column_stack([frame.values(self.name), *parts]).T
         except RegressError:  # such as a spline, which ends at its outer knots
             spare = np.full((len(features) + 1, len(values)), np.nan)

@@ -49,14 +49,16 @@ class Density:
     def __init__(self, residuals: Floats) -> None:
         counts = np.bincount(self._steps(residuals).astype(np.intp), minlength=len(_KERNEL))
         self._chances = np.convolve(counts, _KERNEL, "same") + 1e-9 * len(residuals)
-        self._below = self._chances.cumsum() - self._chances
+        self._intercepts = self._chances.cumsum() - self._chances * np.arange(1, len(_KERNEL) + 1)
 
     def between(self, bounds: Floats) -> Floats:
         """In proportion to the chance of lying between each row of bounds and the next."""
         steps = self._steps(bounds)
         whole = steps.astype(np.intp)
-        below = self._below.take(whole) + (steps - whole) * self._chances.take(whole)
-        return below[1:] - below[:-1] + 1e-12 * self._below[-1]
+        below = self._intercepts.take(whole, mode="clip") + steps * self._chances.take(
+            whole, mode="clip"
+        )
+        return below[1:] - below[:-1] + 1e-12 * self._chances.sum()
 
     @staticmethod
     def _steps(values: Floats) -> Floats:
@@ -72,10 +74,10 @@ class Posterior:
     """
 
     def __init__(self, line: Line, prior: Floats, levels: Floats, slopes: Floats) -> None:
-        precision = 1 / (1 + (line.spreads @ slopes) ** 2)  # lest a peak be lost in a wide cell
-        squares = (levels - line.middles @ slopes) ** 2 * precision
-        likelihood = np.exp(np.maximum(squares.min(axis=0) - squares, -100) / 2) * precision**0.5
-        cumulative = np.tri(len(line.bounds), len(prior), -1) @ (prior * likelihood)
+        widths = np.sqrt(1 + (line.spreads @ slopes) ** 2)  # lest a peak be lost in a wide cell
+        squares = ((levels - line.middles @ slopes) / widths) ** 2
+        logs = np.maximum((squares.min(axis=0) - squares) / 2, -50)
+        cumulative = np.tri(len(line.bounds), len(prior), -1) @ (np.exp(logs) * prior / widths)
         self._bounds, self._cumulative = line.bounds, cumulative / cumulative[-1]
 
     def carry(self, values: Floats, gaps: "Posterior", rng: np.random.Generator) -> Floats:

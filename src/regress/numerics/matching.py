@@ -87,7 +87,9 @@ def match(
         listed = np.arange(size)
         if has_ties:  # a tree cannot split them, so each search would read them all
             listed = listed[listed - bounds[tie] < donors]
-        tree = scipy.spatial.cKDTree(offered.T[order[listed]], balanced_tree=False)
+        tree = scipy.spatial.cKDTree(
+            offered.take(order[listed], 1).T, 32, compact_nodes=False, balanced_tree=False
+        )
         nearest = np.sort(listed[tree.query(wanted.T[queue], range(1, donors + 1))[1]])
         waits = rng.standard_exponential(nearest.shape) / chances[nearest]
         places = nearest[np.arange(len(queue)), waits.argmin(axis=1)]
