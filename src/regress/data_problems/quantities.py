@@ -1,8 +1,7 @@
 """Columns of numbers whose gaps may take values that no row has, in a tail where donors run out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -76,23 +75,36 @@ def link_powers(quantities: Mapping[str, Quantity]) -> dict[str, str]:
     A power is a polynomial, at most cubic, in a column with the same gaps. It need hold only to
     the rounding of float32, so the best fit settles which of two is the power.
     """
-    found = []
-    for root, other in permutations(quantities.values(), 2):
-        seen = ~np.isnan(root.values)
-        if (seen != np.isnan(other.values)).all() and len(np.unique(x := root.values[seen])) > 5:
-            y = other.values[seen]
-            for degree in (1, 2, 3):
-                power = Polynomial.fit(x, y, degree, full=True)[0]
-                error = np.abs(power(x) - y).max()
-                if error < min(1e-6 * np.abs(y).max(), 1e-3 * np.ptp(y)):
-                    found.append((error / np.ptp(y), root, other, power))
-                    break
+    alike: dict[bytes, list[Quantity]] = {}
+    for quantity in quantities.values():
+        alike.setdefault(np.isnan(quantity.values).tobytes(), []).append(quantity)
+    found = [link for own in alike.values() if len(own) > 1 for link in _links(own)]
     roots: dict[str, str] = {}
     for _, root, other, power in sorted(found, key=lambda own: own[0]):
         if not (root.name in roots or other.name in roots or other.powers):
             root.powers.append((other, power))
             roots[other.name] = root.name
     return roots
+
+
+def _links(alike: Sequence[Quantity]) -> Iterator[tuple[float, Quantity, Quantity, Polynomial]]:
+    """Each pair of which the second is a power of the first, with the relative error."""
+    table = np.array([own.values[~np.isnan(own.values)] for own in alike])
+    ranges = np.ptp(table, axis=1)
+    tolerances = np.minimum(1e-6 * np.abs(table).max(axis=1), 1e-3 * ranges)
+    for root, x in zip(alike, table, strict=True):
+        rows = np.unique(x, return_index=True)[1]
+        rows = rows[:: len(rows) // 32 + 1]  # a few rule out nearly every pair
+        if len(rows) < 6:
+            continue
+        basis = np.linalg.qr(np.vander((x[rows] - x.mean()) / np.ptp(x), 4))[0]
+        left = table[:, rows] - table[:, rows] @ basis @ basis.T
+        for j in np.flatnonzero(np.abs(left).max(axis=1) < tolerances).tolist():
+            for degree in (1, 2, 3) if alike[j] is not root else ():
+                power = Polynomial.fit(x, table[j], degree, full=True)[0]
+                if (error := np.abs(power(x) - table[j]).max()) < tolerances[j]:
+                    yield error / ranges[j], root, alike[j], power
+                    break
 
 
 def _spare_values(observed: Floats) -> Floats:
