@@ -179,6 +179,34 @@ def test_what_rests_on_one_cluster():
         model.fit("CR2", cluster="firm")
 
 
+@pytest.mark.parametrize("cluster", ["firm", ["year", "firm"]])
+@pytest.mark.parametrize(
+    ("formula", "name"),
+    [
+        ("y ~ x + I(firm == 12)", "firm == 12"),
+        ("y ~ x + I(firm != 12)", "firm != 12"),
+        ("y ~ x + C(arm)", "C(arm)[T.9]"),
+        ("y ~ x + treated | firm + f", "treated"),
+        ("y ~ [x ~ v + u] + treated", "treated"),
+    ],
+)
+def test_plain_clusters_name_a_dummy_for_one_of_them(formula, name, cluster):
+    model, alone = rg.iv if "[" in formula else rg.ols, DATA.firm == 12
+    data = DATA.assign(treated=alone * (DATA.t % 2), arm=(DATA.firm % 5).mask(alone, 9))
+    with warned("single cluster", name, "too small"):
+        mentions(model(formula, data).fit(cluster=cluster).summary(), "single cluster")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_dummy_for_two_clusters_is_found_across_partitions():
+    data = DATA.sort_values("firm", ignore_index=True)
+    data["rare"] = data.index.isin([1, len(data) - 2])
+    split = pytest.importorskip("dask.dataframe").from_pandas(data, npartitions=3)
+    close(*(rg.ols("y ~ x + rare", own).fit(cluster="firm").bse for own in (split, data)))
+    with warned("single cluster"):
+        rg.ols("y ~ x + I(firm == 12)", split).fit(cluster="firm")
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("cov_type", ["CR2", "CR3"])
 @pytest.mark.parametrize("weights", [None, "w"])

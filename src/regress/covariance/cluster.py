@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from regress.covariance.base import Covariance
+from regress.covariance.extent import Extent
 from regress.covariance.repair import repaired
 from regress.covariance.scores import Scores
 from regress.covariance.variance import Variance
@@ -76,21 +78,22 @@ class Cluster(Clustered):
         sample, groupings, ways = scores.sample, self.needs.groupings, len(self.cluster)
         fewest = min(self.counts(sample).values())
 
-        def totals(rows: Rows) -> list[Floats]:
+        def totals(rows: Rows) -> list[Any]:
             groups = [(rows.codes(own), len(sample.groups[own])) for own in groupings]
-            return score_sums(scores, rows, groups)
+            return [Extent.of(scores, rows, self.cluster), *score_sums(scores, rows, groups)]
 
         adjustment = (scores.nobs - 1) / (scores.nobs - self.parameters(scores))
-        terms = []
-        for sums in sample.parts.reduce(totals, add_each):
+        (extent, *tables), terms = sample.parts.reduce(totals, add_each), []
+        for sums in tables:
             clusters = sums.shape[1] if self.rules.factor_per_term else fewest
             factor = adjustment * clusters / (clusters - 1) if self.use_correction else 1
             terms.append(sums @ sums.T * factor)
         label, df = self.describe(sample), fewest - 1 if self.df_correction else scores.df_resid
+        notes = extent.notes(scores)
         if ways == 1:
-            return self.sandwich(scores, terms[0], label, df=df)
+            return self.sandwich(scores, terms[0], label, df=df, notes=notes)
         signed = (-((-1) ** len(own)) * term for own, term in zip(groupings, terms, strict=True))
-        return repaired(self, scores, np.asarray(sum(signed)), terms[:ways], label, df=df)
+        return repaired(self, scores, np.asarray(sum(signed)), terms[:ways], label, notes, df=df)
 
     def parameters(self, scores: Scores) -> int:
         """k without the effects that lie inside clusters, which cost the clusters no freedom."""
