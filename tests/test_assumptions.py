@@ -110,15 +110,18 @@ def test_sampling_weights_get_the_robust_score_test(df, effects):
 
     def scores(*columns):
         net = [sm.WLS(column, X, df.w).fit().resid * df.w * e for column in columns]
-        return sm.OLS(np.ones(60), np.transpose(net)).fit()
+        sums = pd.concat(net, axis=1).groupby(df.firm if effects else df.index).sum()
+        return sm.OLS(np.ones(len(sums)), sums).fit()
 
+    fitted = df[["x", "z"]] @ fit.params[["x", "z"]]
     for test, own in [
-        (check.reset(fit), scores((df.y - e) ** 2, (df.y - e) ** 3)),
+        (check.reset(fit), scores(fitted**2, fitted**3)),
         (check.chow(fit, "b"), scores(df.b * 1.0, df.b * df.x, df.b * df.z)),
     ]:
         added = len(own.params)
-        close(test.statistic, (60 / own.ssr - 1) * (fit.df_resid - added) / added, 1e-8)
-    close(check.breusch_godfrey(fit).statistic, 60 - scores(np.r_[0, e[:-1]]).ssr)
+        free = (own.nobs if effects else fit.df_resid) - added
+        close(test.statistic, (own.nobs / own.ssr - 1) * free / added, 1e-8)
+    close(check.breusch_godfrey(fit).statistic, scores(pd.Series(np.r_[0, e[:-1]])).ess)
     assert np.isnan(check.durbin_watson(fit).pvalue)
 
 
@@ -163,6 +166,63 @@ def test_short_groups_do_not_pass_for_heteroskedasticity():
     test = check.breusch_pagan(fit)
     close(test.statistic, left.sum() * sm.WLS(fit.resid**2 / left, X, left).fit().rsquared)
     assert min(test.pvalue, check.white(fit).pvalue, check.jarque_bera(fit).pvalue) > 0.05
+
+
+def grouped(rng, size, groups):
+    """Forty units in twenty periods, with independent errors and weights that go with x."""
+    t, firm = np.divmod(np.arange(800), 40)
+    g = {"sector:year": np.arange(800), "firm:spell": 20 * firm + t, "any": rng.permutation(800)}
+    x, e, noise = rng.normal(size=(3, 800))
+    columns = {"g": g[groups] // size, "x": x, "y": x + e, "w": np.exp(x / 2 + noise * 0.7)}
+    return pd.DataFrame({"t": t, "firm": firm, **columns})
+
+
+@pytest.mark.parametrize(
+    ("size", "groups", "weights"), [(2, "sector:year", None), (5, "any", "w"), (2, "any", "w")]
+)
+def test_short_groups_leave_each_test_its_size(size, groups, weights):
+    """Uncorrected, several of these reject 15 to 30% of the time."""
+    rng, tests, rejected = np.random.default_rng(0), [*UNORDERED, *SERIAL[:2]], []
+    options = {"weights": weights, "weight_type": "sampling"} if weights else {}
+    for _ in range(150):
+        fit = rg.ols(
+            "y ~ x | g", grouped(rng, size, groups), time="t", unit="firm", **options
+        ).fit()
+        rejected.append([not test(fit).pvalue > 0.05 for test in tests])
+    assert np.mean(rejected, axis=0).max() < 0.1
+
+
+def test_ljung_box_has_the_exact_variance_where_groups_persist():
+    df = grouped(np.random.default_rng(0), 4, "sector:year")
+    fit = rg.ols("y ~ x | g", df, time="t", unit="firm").fit()
+    e, M = fit.resid.to_numpy(), np.eye(800) - np.equal.outer(df.g.values, df.g.values) / 4
+    terms = [
+        (e @ L @ e / (e @ e) * M.trace() / 800) ** 2 / np.sum(L @ M * (M @ L))
+        for L in (np.eye(800, k=40), np.eye(800, k=80))
+    ]
+    close(check.ljung_box(fit, 2).statistic, 800 * 802 * sum(terms))
+
+
+def test_effects_for_stretches_of_time_do_not_pass_for_autocorrelation():
+    df = grouped(np.random.default_rng(0), 4, "firm:spell")
+    series = rg.ols("y ~ x | g", df.assign(t=20 * df.firm + df.t), time="t").fit()
+    for test in (check.breusch_godfrey(series), check.ljung_box(series)):
+        assert np.isnan(test.pvalue)
+        mentions(test, "near in time")
+    mentions(series.diagnose(), "near in time")
+    fit = rg.ols("y ~ x | g", df, time="t", unit="firm").fit()
+    now = fit.resid.groupby(df.g).diff()
+    before = now.groupby(df.g).shift().dropna()
+    slope = sm.OLS(now[before.index], before).fit(
+        "pinv", "cluster", {"groups": df.firm[before.index]}
+    )
+    close(check.wooldridge(fit).statistic, slope.f_test(([[1]], [-0.5])).fvalue)
+
+
+def test_wooldridge_refuses_units_that_mirror_each_other():
+    fit = rg.ols("y ~ x | t", panel(units=2), time="t", unit="firm").fit()
+    with refused("more units"):
+        check.wooldridge(fit)
 
 
 @may_warn

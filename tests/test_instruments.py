@@ -409,3 +409,8 @@ def test_results_pickle():
     expected = statistics(fit)
     close(statistics(pickle.loads(pickle.dumps(fit))), expected, 0)
     assert isinstance(pickle.loads(pickle.dumps(fit.first_stage["d1"])).params, pd.Series)
+
+
+def test_the_test_of_endogeneity_needs_a_row_to_spare():
+    with refused("too few rows"):
+        rg.iv("y ~ x + [d1 ~ z1]", DATA.head(4)).fit().endogeneity_test()

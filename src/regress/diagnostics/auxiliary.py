@@ -1,14 +1,14 @@
 """Auxiliary regressions: how much some further columns explain, and how many of them count."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
 
 from regress.covariance.scores import Scores
-from regress.data.rows import Rows
+from regress.data.rows import Grouping, Rows
 from regress.design.matrix import add_each
 from regress.design.sample import Sample
 from regress.errors import RegressError
@@ -33,16 +33,14 @@ class Gain:
     left: float
     df: int
     factor: Floats
+    groups: int = 0  # how many, if the observations are sums within absorbed groups
 
     @classmethod
-    def of(
-        cls, sample: Sample, pieces: Pieces, base: int, source: Conditioned, whitener: Floats
-    ) -> "Gain":
-        """From pieces of [base, added, target].
+    def of(cls, factor: Floats, base: int, source: Conditioned, whitener: Floats) -> "Gain":
+        """From the triangular factor of [base, added, target].
 
         The added columns have entries of about 1, and are made of the `source`'s whitened ones.
         """
-        factor = sample.parts.reduce(lambda rows: triangle(own.T for own in pieces(rows)), merge)
         lengths = np.sqrt(np.maximum((factor[:, base:-1] ** 2).sum(axis=0), source.moments.weight))
         rest, target = factor[base:, base:-1] / lengths, factor[base:, -1]
         df = int(np.count_nonzero(np.abs(rest.diagonal()) > 0.05))
@@ -60,7 +58,7 @@ class Gain:
 
 def added(fit: Fit, columns: Columns, purpose: str) -> Gain:
     """What the fit would gain from more regressors, under its own weights and absorbed effects."""
-    scores, k = fit.scores, fit.scores.rank
+    sample, scores, k = fit.sample, fit.scores, fit.scores.rank
     whitened = np.column_stack([scores.whitener, scores.residual / scores.scale**0.5])
     columns = less_effects(scores, columns)
 
@@ -70,10 +68,10 @@ def added(fit: Fit, columns: Columns, purpose: str) -> Gain:
             piece = np.concatenate([own[:-1], columns(rows, span, block), own[-1:]])
             yield piece if roots is None else piece * roots
 
-    gain = Gain.of(fit.sample, pieces, k, fit.conditioned, scores.whitener)
+    gain = Gain.of(factor(sample, pieces), k, fit.conditioned, scores.whitener)
     if gain.df >= scores.df_resid:
         raise RegressError(f"There are too few rows for {purpose}. Use a smaller model or test.")
-    if fit.sample.spec.weight_type != "sampling":
+    if sample.spec.weight_type != "sampling":
         return gain
     # Sampling weights leave the weighted errors heteroskedastic. The test that allows for it
     # regresses 1 on the new columns' scores (Wooldridge 2010, section 4.2.4).
@@ -84,7 +82,31 @@ def added(fit: Fit, columns: Columns, purpose: str) -> Gain:
             own = (piece[k:-1] - slopes.T @ piece[:k]) * piece[-1]
             yield np.vstack([own, np.ones(own.shape[1])])
 
-    return Gain.of(fit.sample, products, 0, fit.conditioned, scores.whitener)
+    effect, levels = finest(sample)
+    if levels**2 < scores.nobs or levels <= 2 * gain.df:
+        return Gain.of(factor(sample, products), 0, fit.conditioned, scores.whitener)
+
+    # In short groups only the sums of the scores show their variance (Stock and Watson 2008).
+    def group_sums(rows: Rows) -> Floats:
+        sums, codes = np.zeros((levels, slopes.shape[1] + 1)), rows.codes(effect)
+        for piece in products(rows):
+            np.add.at(sums, codes[: piece.shape[1]], piece.T)
+            codes = codes[piece.shape[1] :]
+        return sums
+
+    sums = sample.parts.reduce(group_sums)
+    sums[:, -1] = 1
+    return replace(Gain.of(triangle([sums]), 0, fit.conditioned, scores.whitener), groups=levels)
+
+
+def factor(sample: Sample, pieces: Pieces) -> Floats:
+    return sample.parts.reduce(lambda rows: triangle(own.T for own in pieces(rows)), merge)
+
+
+def finest(sample: Sample) -> tuple[Grouping, int]:
+    """The absorbed factor with the most levels, which disturbs the residuals most; their number."""
+    levels, effect = max(((len(sample.groups[e]), e) for e in sample.effects), default=(0, ()))
+    return effect, levels
 
 
 def less_effects(scores: Scores, columns: Columns) -> Columns:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from regress.data.rows import Rows
-from regress.diagnostics.auxiliary import MAX_ADDED, Gain
+from regress.diagnostics.auxiliary import MAX_ADDED, Gain, factor, finest
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.estimation.skedastic import Skedastic, need_residuals, pearson
@@ -44,7 +44,7 @@ def variance_test(
             piece = np.concatenate([columns, *parts, values[None, span] ** 2])
             yield piece if counts is None else piece * np.sqrt(counts[span])
 
-    gain = Gain.of(fit.sample, pieces, 1, skedastic.conditioned, skedastic.whitener)
+    gain = Gain.of(factor(fit.sample, pieces), 1, skedastic.conditioned, skedastic.whitener)
     if gain.df >= n - 1:
         raise RegressError(f"There are too few rows for the {title}. Name fewer variables=.")
     varies = gain.explained + gain.left > 1e-20 * gain.factor[0, -1] ** 2
@@ -76,20 +76,24 @@ def _standardised(fit: Fit) -> tuple[int, Callable[[Rows], Counted]]:
     """The number of observations, and how to read residuals that have one variance if errors do.
 
     An absorbed effect leaves its T rows 1 - 1/T of their variance, and T - 1 degrees of freedom.
-    Unless both are allowed for, short or unequal groups pass for heteroskedasticity. The factor
-    with the most levels does nearly all of that harm.
+    Unless both are allowed for, short or unequal groups pass for heteroskedasticity.
     """
     sample, n = fit.sample, fit.scores.nobs
     if not sample.effects:
         return n, lambda rows: (pearson(fit, rows), rows.weights if sample.repeats_rows else None)
-    effect = max(sample.effects, key=lambda own: (len(sample.groups[own]), own))
-    levels = len(sample.groups[effect])
-    totals = sample.parts.reduce(lambda rows: np.bincount(rows.codes(effect), rows.weights, levels))
+    (effect, levels), is_sampled = finest(sample), sample.spec.weight_type == "sampling"
+
+    def by_level(values: Callable[[Rows], Floats | None]) -> Any:
+        return sample.parts.reduce(lambda own: np.bincount(own.codes(effect), values(own), levels))
+
+    # Sampling weights pull an effect towards its heavy rows, so the residuals are centred anew.
+    totals = by_level(lambda rows: None if is_sampled else rows.weights)
+    means = by_level(lambda rows: pearson(fit, rows)) / totals if is_sampled else np.zeros(levels)
 
     def read(rows: Rows) -> Counted:
-        weights = rows.weights_or_ones
+        weights, codes = 1.0 if is_sampled else rows.weights_or_ones, rows.codes(effect)
         repeats, own = (weights, 1.0) if sample.repeats_rows else (1.0, weights)
-        left = np.maximum(1 - own / totals[rows.codes(effect)], EPS)
-        return pearson(fit, rows) / np.sqrt(left), left * repeats
+        left = np.maximum(1 - own / totals[codes], EPS)
+        return (pearson(fit, rows) - means[codes]) / np.sqrt(left), left * repeats
 
     return n - levels, read

@@ -1,12 +1,14 @@
 """Are the errors correlated over time? Lags follow the calendar, and never cross units."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, special
 
-from regress.data.rows import Rows
-from regress.diagnostics.auxiliary import MAX_ADDED, added
+from regress.data.rows import Grouping, Rows
+from regress.diagnostics.auxiliary import MAX_ADDED, added, finest
 from regress.errors import RegressError, choose, whole
 from regress.estimation.fit import Fit
 from regress.estimation.ordering import Ordering
@@ -20,6 +22,10 @@ _MAX_DUMMY_CELLS = 5_000_000
 _DEMEANED = (
     "There is no p-value: unit effects make a short panel's residuals negatively correlated even "
     "if its errors are not. Use the wooldridge test."
+)
+_GROUPED = (
+    "There is no p-value: the absorbed groups hold rows that are near in time, which makes their "
+    "residuals negatively correlated even if the errors are not. Test a fit with coarser effects."
 )
 _DYNAMIC = "A lagged response distorts this test. Use breusch_godfrey."
 
@@ -44,7 +50,7 @@ class Residuals:
         self.raw = raw[self.ordering.order]
         self.values = (raw * precisions(fit.sample, self.rows))[self.ordering.order]
 
-    @property
+    @cached_property
     def are_demeaned(self) -> bool:
         """Whether unit effects, absorbed or as dummies, bias the correlation enough to matter.
 
@@ -92,7 +98,9 @@ class Residuals:
             return line.take(places[span] - back) / precisions(self.fit.sample, rows, span)
 
         gain = added(self.fit, lagged, "the Breusch-Godfrey test")
-        return self._chi2("Breusch-Godfrey test", lags, n * gain.share, gain.df)
+        if self.fit.sample.spec.weight_type != "sampling" and not self.are_demeaned:
+            n -= self.fit.scores.parameters - self.fit.scores.rank  # a row for each effect
+        return self._chi2("Breusch-Godfrey test", lags, (gain.groups or n) * gain.share, gain.df)
 
     def ljung_box(self, lags: int | None) -> Test:
         """Ljung and Box (1978), with each lag's own number of pairs (Stoffer and Toloi 1992)."""
@@ -106,6 +114,8 @@ class Residuals:
         # A line starts with zeros, so every pair is counted. Lag 0 comes last.
         products, pairs = (np.correlate(line, line[reach:]) for line in lines)
         seen = np.flatnonzero(pairs[:-1])
+        if self.fit.sample.effects and not self.are_demeaned:
+            pairs[:-1] = pairs[:-1] * self._inflation(lags)[::-1]
         statistic = n * (n + 2) * ((products[seen] / products[-1]) ** 2 / pairs[seen]).sum()
         notes = [_DYNAMIC] * is_dynamic(self.fit)
         return self._chi2("Ljung-Box test", lags, statistic, len(seen), *notes)
@@ -115,16 +125,25 @@ class Residuals:
 
         Differencing removes unit effects exactly. The slope's error is clustered by unit.
         """
-        changes, runs = np.diff(self.raw), np.flatnonzero(self.adjacent[1:] & self.adjacent[:-1])
+        steps = self.adjacent
+        for effect in self.fit.sample.effects:  # one for a stretch of time cancels only within it
+            within = steps & (np.diff(self.rows.codes(effect)[self.ordering.order]) == 0)
+            steps = within if 2 * within.sum() >= steps.sum() else steps
+        changes, runs = np.diff(self.raw), np.flatnonzero(steps[1:] & steps[:-1])
         units = self.ordering.units[runs]
         if not (df := int(np.count_nonzero(np.diff(units)))):
             raise RegressError(
-                "The Wooldridge test needs two or more units with three periods in a row. Give "
-                "unit= and time=, or for one series use breusch_godfrey."
+                "The Wooldridge test needs two or more units with three periods in a row, under "
+                "one effect. Give unit= and time=, or for one series use breusch_godfrey."
             )
         now, before = changes[runs + 1], changes[runs]
         slope = now @ before / (before @ before)
         sums = np.bincount(units, before * (now - slope * before))
+        if sums @ sums <= 1e-20 * (now @ now) * (before @ before):
+            raise RegressError(
+                "Every unit has the same slope, as two do beside time effects, so the Wooldridge "
+                "test cannot tell its error. It needs more units."
+            )
         variance = (df + 1) / df * (sums @ sums) / (before @ before) ** 2
         note = f"Differenced residuals have slope {slope:.2f} on their lag, against -0.5."
         statistic = float((slope + 0.5) ** 2 / variance)
@@ -134,7 +153,39 @@ class Residuals:
         test = Test.chi2(title, _null(lags), statistic, df, self.ordering.label, *notes)
         if self.are_demeaned:
             return replace(test, pvalue=np.nan, notes=(*test.notes, _DEMEANED))
+        # Two rows of a group of T have the covariance -1/T. The constant alone gives a sum of -1.
+        biases = sum(
+            np.array(
+                [shares[now] @ (now == before) for now, before, shares in self._pairs(e, lags)]
+            )
+            for e in self.fit.sample.effects
+        )
+        if 4 * np.sum(np.maximum(biases - 1, 0) ** 2) > len(self.raw) * df**0.5:
+            return replace(test, pvalue=np.nan, notes=(*test.notes, _GROUPED))
         return test
+
+    def _inflation(self, lags: int) -> Floats:
+        """By how much the effects raise the variance of each lag's autocorrelation.
+
+        They do where rows that share a group also shared one before, as with industry:year.
+        """
+        effect, levels = finest(self.fit.sample)
+        factors = np.ones(self._places(lags)[0])
+        for lag, (now, before, shares) in enumerate(self._pairs(effect, lags)):
+            cells, sizes = np.unique(now * levels + before, return_counts=True)
+            both = (sizes * (sizes - 1)) @ (shares[cells // levels] * shares[cells % levels])
+            factors[lag] += both and both / ((1 - shares[now]) @ (1 - shares[before]))
+        return factors
+
+    def _pairs(self, effect: Grouping, lags: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """For each lag, the levels of the later and earlier rows, and 1 over each level's size."""
+        codes = self.rows.codes(effect)[self.ordering.order].astype(np.intp)
+        (reach, places), shares = self._places(lags), 1 / np.bincount(codes)
+        line = np.full(places[-1] + 1, -1)
+        line[places] = codes
+        for lag in range(1, reach + 1):
+            before = line[places - lag]
+            yield codes[before >= 0], before[before >= 0], shares
 
     def _places(self, lags: int) -> tuple[int, Ints]:
         """The longest lag that can occur, and places on one line with other units beyond it."""

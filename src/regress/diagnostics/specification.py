@@ -33,10 +33,27 @@ def reset(fit: Fit, power: int = 3) -> Test:
     spread = max(variance - unexplained + bias * (2 * centre - bias), 1e-14 * variance) ** 0.5
     mean = centre - bias
 
-    def powers(rows: Rows, span: slice, block: Block) -> Floats:
-        """These span the same columns as ŷ², ŷ³, …, without their cancellation."""
+    # Under sampling weights the estimated effects are correlated with the residuals, so the
+    # fitted values leave them out.
+    apart = fit.sample.effects if fit.sample.spec.weight_type == "sampling" else ()
+    effects = [
+        (e, scores.residual @ own) for e, own in zip(apart, fit.matrix.effects, strict=False)
+    ]
+
+    def fitted(rows: Rows, span: slice, block: Block) -> Floats:
         centred = np.subtract(rows.values(response, span), mean, dtype=float)
         centred -= block @ scores.residual
+        for effect, values in effects:
+            centred -= values[rows.codes(effect, span)]
+        return centred
+
+    if effects:
+        squares = scores.matrix.total(lambda *own: (fitted(*own) ** 2).sum())
+        spread = max(squares / scores.nobs, 1e-14 * variance) ** 0.5
+
+    def powers(rows: Rows, span: slice, block: Block) -> Floats:
+        """These span the same columns as ŷ², ŷ³, …, without their cancellation."""
+        centred = fitted(rows, span, block)
         column = standard = centred / spread
         if fit.constant is None:
             column = (centred + mean) / np.hypot(mean, spread)
@@ -48,7 +65,8 @@ def reset(fit: Fit, power: int = 3) -> Test:
             "The model already fits every function of its fitted values, as one of group means "
             "does, so RESET has nothing to add."
         )
-    null = f"powers of the fitted values, up to {power}, add nothing"
+    less = " less the effects" * bool(apart)
+    null = f"powers of the fitted values{less}, up to {power}, add nothing"
     return _f_test("Ramsey's RESET", null, fit, gain)
 
 
@@ -104,7 +122,7 @@ def _groups(fit: Fit, split: Any, caller: Mapping[str, Any]) -> Labels:
 
 
 def _f_test(title: str, null: str, fit: Fit, gain: Gain) -> Test:
-    df = fit.scores.df_resid - gain.df
+    df = (gain.groups or fit.scores.df_resid) - gain.df
     statistic = gain.explained / gain.df / (gain.left / df) if gain.left else np.inf
     variance = "" if fit.sample.spec.weight_type == "sampling" else " of constant variance"
     note = f"The test assumes independent errors{variance}."

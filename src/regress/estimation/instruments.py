@@ -58,6 +58,8 @@ class InstrumentedFit(Fit):
 
     def scores_of(self, residual: Floats, columns: Floats) -> Scores:
         """The scores of another regression on the same rows, whose `columns` are orthonormal."""
+        if columns.shape[1] - self.scores.rank >= self.scores.df_resid:
+            raise UntestableError("There are too few rows for this test. Use a smaller model.")
         ssr = max(float(residual @ self.conditioned.gram @ residual), 0)
         return replace(self.scores, residual=residual, whitener=columns, ssr=ssr, stages=None)
 

@@ -150,6 +150,8 @@ def _autocorrelation(fit: Fit, covariance: Covariance, alpha: float) -> Finding:
             tests["ljung_box"] = residuals.ljung_box(None)
             shown["durbin_watson"] = residuals.durbin_watson("two-sided")
             note = f"Durbin-Watson: d = {shown['durbin_watson'].statistic:.2f}. {note}"
+    if not (tests := {name: own for name, own in tests.items() if not np.isnan(own.pvalue)}):
+        return Finding("not tested", residuals.ljung_box(None).notes[-1])
     can_gain = not (fit.sample.effects or fit.scores.stages or isinstance(fit, Autoregressive))
     status, remedy = "problem", "For efficiency, fit.fgls('ar1')." * can_gain
     if is_dynamic(fit):
