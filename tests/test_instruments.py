@@ -381,6 +381,23 @@ def test_overidentification_counts_absorbed_effects(method, cov_type):
     mentions(test, "absorbed effects")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cov_type": "HAC", "maxlags": 1, "time": "t", "unit": "pair"},
+        {"cov_type": "HAC", "maxlags": 30, "time": "t", "unit": "pair"},
+        {"cov_type": "DK", "maxlags": 0, "time": "pair"},
+        {"cov_type": "conley", "lat": "lat", "lon": "t0", "cutoff_km": 1},
+    ],
+)
+def test_overidentification_counts_no_effect_twice(options):
+    """Each of these pools a pair's rows, wholly or in part, and must agree with differencing."""
+    peer, (pair, t) = pytest.importorskip("linearmodels.iv"), np.divmod(np.arange(400), 2)
+    fit = rg.iv(f"{ONE} | pair", DATA.assign(pair=pair, t=t, lat=pair / 4, t0=0)).fit(**options)
+    found = peer.IVGMM.from_formula(ONE.replace("1 + ", "0 + ", 1), DATA.diff()[1::2]).fit()
+    close(fit.overidentification_test().statistic, found.j_stat.stat)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_on_dask(method):
     parts = pytest.importorskip("dask.dataframe").from_pandas(DATA, npartitions=3)

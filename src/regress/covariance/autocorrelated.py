@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from regress.covariance.base import Covariance
-from regress.covariance.cluster import score_sums
+from regress.covariance.cluster import effects_within, score_sums
 from regress.covariance.repair import repaired
 from regress.covariance.scores import Scores
 from regress.covariance.series import Series, andrews
@@ -82,14 +82,7 @@ class HAC(Covariance):
     def variance(self, scores: Scores) -> Variance:
         series, kernel = self.series(scores), self._kernel()
         setting = self.setting(scores, series)
-        if self._is_automatic:
-            width = andrews(scores, series, kernel)
-            words = f"Andrews bandwidth {width:.4g}"
-        elif self.bandwidth is not None:
-            width, words = self.bandwidth, f"bandwidth {self.bandwidth:g}"
-        else:
-            width = 1 + int(setting.lags if self.maxlags is None else self.maxlags)
-            words = count(width - 1, "lag") if kernel.is_bounded else f"bandwidth {width}"
+        width, words = self._width(scores, series)
         periods, factor = int(series.ticks.max()) + 1, self._factor(scores, setting.groups)
         reach = (math.ceil(width) if kernel.is_bounded else periods) - 1
         places, reach = on_one_line(series.ticks, series.units, reach)
@@ -139,6 +132,27 @@ class HAC(Covariance):
             return Series(runs, line.ticks, line.units)
         every = np.concatenate([*runs()], axis=1)
         return Series.of(every, order, line.ticks[order], line.units[order])
+
+    def shrinkage(self, scores: Scores) -> float:
+        """An effect gives back the kernel's mean weight between its rows, here in even groups."""
+        rows, kernel = scores.sample.parts.local(self.name), self._kernel()
+        line = Timeline.of(rows.frame, (*self.time, None)[0], (*self.unit, None)[0], rows.positions)
+        within = effects_within(scores, line.units) if self.unit else 0
+        lags = np.arange(1, max(round(scores.nobs / within), 2) if within else 2)
+        weights = kernel.weight(lags / self._width(scores, self.series(scores))[0])
+        return super().shrinkage(scores) - within * float(np.average(weights, weights=lags[::-1]))
+
+    def _width(self, scores: Scores, series: Series) -> tuple[float, str]:
+        """The bandwidth, as a number and in words."""
+        if self._is_automatic:
+            width = andrews(scores, series, self._kernel())
+            return width, f"Andrews bandwidth {width:.4g}"
+        if self.bandwidth is not None:
+            return self.bandwidth, f"bandwidth {self.bandwidth:g}"
+        lags = int(self.setting(scores, series).lags if self.maxlags is None else self.maxlags)
+        return lags + 1, count(
+            lags, "lag"
+        ) if self._kernel().is_bounded else f"bandwidth {lags + 1}"
 
     def _factor(self, scores: Scores, groups: int) -> float:
         correction = self.rules.hac_factor if self.use_correction is None else self.use_correction
@@ -190,6 +204,11 @@ class DriscollKraay(HAC):
             )
         where = f", {periods:,} periods of {name}"
         return Setting("Driscoll-Kraay", where, math.floor(periods**0.25), periods, periods - 1)
+
+    def shrinkage(self, scores: Scores) -> float:
+        rows = scores.sample.parts.local(self.name)
+        line = Timeline.of(rows.frame, self.time[0], None, rows.positions, repeats=True)
+        return Covariance.shrinkage(self, scores) - effects_within(scores, line.ticks)
 
     def series(self, scores: Scores) -> Series:
         rows = scores.sample.parts.local(f"cov_type={self.name!r}")

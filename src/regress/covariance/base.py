@@ -42,6 +42,13 @@ class Covariance(ABC):
     @abstractmethod
     def variance(self, scores: Scores) -> Variance: ...
 
+    def shrinkage(self, scores: Scores) -> float:
+        """The rows' worth by which absorbed effects shrink the meat.
+
+        Each takes one, unless the products between its rows enter the meat and give that back.
+        """
+        return scores.absorber.rank() if scores.absorber else 0
+
     def sandwich(self, scores: Scores, meat: Floats, label: str, **details: Any) -> Variance:
         """The variance with this meat; by default on n - k degrees of freedom."""
         return Variance(

@@ -95,6 +95,9 @@ class Cluster(Clustered):
         signed = (-((-1) ** len(own)) * term for own, term in zip(groupings, terms, strict=True))
         return repaired(self, scores, np.asarray(sum(signed)), terms[:ways], label, notes, df=df)
 
+    def shrinkage(self, scores: Scores) -> float:
+        return self.parameters(scores) - scores.rank
+
     def parameters(self, scores: Scores) -> int:
         """k without the effects that lie inside clusters, which cost the clusters no freedom."""
         if scores.absorber is None:
@@ -113,6 +116,18 @@ def is_nested(sample: Sample, effect: Grouping, cluster: str) -> bool:
         return True
     cells = sample.cells(effect, (cluster,))
     return nested(cells.codes[0], cells.sizes[0], cells.codes[1])
+
+
+def effects_within(scores: Scores, groups: Ints) -> int:
+    """How many absorbed effects lie within these groups of the rows, which are in memory."""
+    sample, rows = scores.sample, scores.sample.parts.local("this covariance")
+    inside = [
+        i
+        for i, effect in enumerate(sample.effects)
+        if nested(rows.codes(effect), len(sample.groups[effect]), groups)
+    ]
+    absorber = scores.absorber
+    return absorber.rank() - absorber.rank(inside) + 1 if absorber and inside else 0
 
 
 def score_sums(scores: Scores, rows: Rows, groups: Sequence[tuple[Ints, int]]) -> list[Floats]:

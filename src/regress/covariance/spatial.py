@@ -8,7 +8,7 @@ import pandas as pd
 
 from regress.covariance.autocorrelated import is_finite
 from regress.covariance.base import Covariance
-from regress.covariance.cluster import score_sums
+from regress.covariance.cluster import effects_within, score_sums
 from regress.covariance.repair import repaired
 from regress.covariance.scores import Scores
 from regress.covariance.variance import Variance
@@ -44,6 +44,11 @@ class Conley(Covariance):
     @property
     def needs(self) -> Needs:
         return Needs(numbers=self.lat + self.lon)
+
+    def shrinkage(self, scores: Scores) -> float:
+        rows = scores.sample.parts.local("cov_type='conley'")
+        lat, lon = (rows.values(name).astype(float) for name in self.lat + self.lon)
+        return super().shrinkage(scores) - effects_within(scores, pd.factorize(lat + 1j * lon)[0])
 
     def variance(self, scores: Scores) -> Variance:
         rows = scores.sample.parts.local("cov_type='conley'")

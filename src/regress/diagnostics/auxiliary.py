@@ -82,7 +82,7 @@ def added(fit: Fit, columns: Columns, purpose: str) -> Gain:
             own = (piece[k:-1] - slopes.T @ piece[:k]) * piece[-1]
             yield np.vstack([own, np.ones(own.shape[1])])
 
-    effect, levels = finest(sample)
+    effect, levels = most_levels(sample)
     if levels**2 < scores.nobs or levels <= 2 * gain.df:
         return Gain.of(factor(sample, products), 0, fit.conditioned, scores.whitener)
 
@@ -103,7 +103,7 @@ def factor(sample: Sample, pieces: Pieces) -> Floats:
     return sample.parts.reduce(lambda rows: triangle(own.T for own in pieces(rows)), merge)
 
 
-def finest(sample: Sample) -> tuple[Grouping, int]:
+def most_levels(sample: Sample) -> tuple[Grouping, int]:
     """The absorbed factor with the most levels, which disturbs the residuals most; their number."""
     levels, effect = max(((len(sample.groups[e]), e) for e in sample.effects), default=(0, ()))
     return effect, levels

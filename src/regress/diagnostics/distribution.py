@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from regress.data.rows import Rows
-from regress.diagnostics.auxiliary import MAX_ADDED, Gain, factor, finest
+from regress.diagnostics.auxiliary import MAX_ADDED, Gain, factor, most_levels
 from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.estimation.skedastic import Skedastic, need_residuals, pearson
@@ -81,7 +81,7 @@ def _standardised(fit: Fit) -> tuple[int, Callable[[Rows], Counted]]:
     sample, n = fit.sample, fit.scores.nobs
     if not sample.effects:
         return n, lambda rows: (pearson(fit, rows), rows.weights if sample.repeats_rows else None)
-    (effect, levels), is_sampled = finest(sample), sample.spec.weight_type == "sampling"
+    (effect, levels), is_sampled = most_levels(sample), sample.spec.weight_type == "sampling"
 
     def by_level(values: Callable[[Rows], Floats | None]) -> Any:
         return sample.parts.reduce(lambda own: np.bincount(own.codes(effect), values(own), levels))

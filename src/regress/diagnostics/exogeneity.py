@@ -6,7 +6,7 @@ import numpy as np
 
 from regress.covariance.base import Covariance
 from regress.covariance.classical import Classical
-from regress.covariance.cluster import Clustered
+from regress.covariance.heteroskedastic import Heteroskedastic
 from regress.covariance.variance import UntestableError
 from regress.diagnostics.strength import EXACT
 from regress.errors import RegressError, listing
@@ -36,7 +36,7 @@ def overidentification(fit: InstrumentedFit, covariance: Covariance) -> Test:
         moments = first.residual @ fit.conditioned.gram @ spare
         moments = inverse_root(root[first.rank :], first.scale) @ moments
     notes = [] if is_classical else [f"The weight matrix is that of cov_type={covariance.name!r}."]
-    if fit.sample.effects and not isinstance(covariance, Clustered):
+    if fit.sample.effects and isinstance(covariance, Classical | Heteroskedastic):
         notes.append("It counts the rows less the absorbed effects, where some packages count all.")
     title = "Sargan's test" if is_classical else "Hansen's J test"
     null = "every instrument is uncorrelated with the error"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, special
 
 from regress.data.rows import Grouping, Rows
-from regress.diagnostics.auxiliary import MAX_ADDED, added, finest
+from regress.diagnostics.auxiliary import MAX_ADDED, added, most_levels
 from regress.errors import RegressError, choose, whole
 from regress.estimation.fit import Fit
 from regress.estimation.ordering import Ordering
@@ -169,7 +169,7 @@ class Residuals:
 
         They do where rows that share a group also shared one before, as with industry:year.
         """
-        effect, levels = finest(self.fit.sample)
+        effect, levels = most_levels(self.fit.sample)
         factors = np.ones(self._places(lags)[0])
         for lag, (now, before, shares) in enumerate(self._pairs(effect, lags)):
             cells, sizes = np.unique(now * levels + before, return_counts=True)

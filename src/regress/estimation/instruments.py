@@ -1,5 +1,6 @@
 """Instrumental variables: 2SLS, LIML and two-step GMM."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -85,13 +86,11 @@ class InstrumentedFit(Fit):
         residuals by a share that need not fall as the sample grows, so they are counted.
         """
         scores = self.scores_of(residual, self.projection.instruments)
-        absorbed = scores.absorber.rank() if scores.absorber else 0
-        if isinstance(covariance, Classical):
-            return np.eye(scores.rank) * (scores.ssr / (scores.nobs - absorbed)) ** 0.5
-        plain = _uncorrected(covariance)
-        if isinstance(plain, Cluster):
-            absorbed = plain.parameters(scores) - scores.rank
-        return plain.variance(scores).root * (1 - absorbed / scores.nobs) ** -0.5
+        plain = covariance if isinstance(covariance, Classical) else _uncorrected(covariance)
+        rows = scores.nobs - (plain.shrinkage(scores) if scores.absorber else 0)
+        if isinstance(plain, Classical):
+            return np.eye(scores.rank) * math.sqrt(scores.ssr / rows)
+        return plain.variance(scores).root * math.sqrt(scores.nobs / rows)
 
 
 def instrumental_variables(sample: Sample, method: str, covariance: Covariance) -> InstrumentedFit:
