@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import linalg
 from sklearn.linear_model import Ridge
 from support import close, close_cov, make_data, may_warn, mentions, refused, same_fit, warned
 
@@ -213,3 +214,16 @@ def test_what_ridge_cannot_do_is_refused(df):
         ridged(rg.ols("y ~ 0 + x + z", df[:1]))
     with refused("'gcv' or 'loo'"):
         ridged(rg.ols(*table(12, 30)), "hkb")
+
+
+@pytest.mark.parametrize("columns", [6, 30])
+def test_overlapping_effects_cost_a_saturated_design_no_axis(columns):
+    (formula, df), (year, firm) = table(14, columns), np.divmod([*range(12), 0, 11], 3)
+    df = df.assign(firm=firm, year=year, cohort=firm + year)
+    fit = ridged(rg.ols(f"{formula} | firm + year + cohort", df), 3)
+    free = linalg.orth(pd.get_dummies(df[["firm", "year", "cohort"]].astype(str)).to_numpy(float))
+    pull, design, _ = by_hand(df.filter(like="x").to_numpy(), df.y, 3, free=free)
+    hat = design @ pull
+    close(fit.params, (pull @ df.y)[-columns:])
+    close(fit.effective_df, np.trace(hat) - free.shape[1])
+    close(fit.criteria([3]).gcv, [np.mean((df.y - hat @ df.y) ** 2) / (1 - hat.trace() / 14) ** 2])

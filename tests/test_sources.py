@@ -3,6 +3,7 @@
 import io
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -120,3 +121,81 @@ def test_labels_typed_twice_among_clusters_or_effects(data):
         rg.ols("y ~ x | g", data).fit()
     with warned("'A '"):
         rg.ols("y ~ x", data).fit(cluster="g")
+
+
+GRADES = ["low", "mid", "high"]
+
+
+def graded(kind):
+    frame = make_data(90).assign(grade=pd.Categorical(GRADES * 30, GRADES, ordered=True))
+    enum = pl.Series("grade", GRADES * 30, pl.Enum(GRADES))
+    table = pa.Table.from_pandas(frame)
+    return {
+        "pandas": frame,
+        "polars": pl.from_pandas(frame).with_columns(enum),
+        "arrow": table,
+        "dask": dd.from_pandas(frame, 2).assign(grade=lambda d: d.grade.cat.as_unknown()),
+        "backed": table.to_pandas(types_mapper=pd.ArrowDtype),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow", "backed", "dask"])
+def test_a_declared_order_holds_after_the_fit(kind):
+    if kind == "polars" and not graded(kind)["grade"].to_arrow().type.ordered:
+        pytest.skip("older polars does not export an Enum's order")
+    fit = rg.ols("y ~ x + I(grade > 'low')", graded(kind)).fit()
+    frame = graded("pandas")
+    columns = np.column_stack([np.ones(90), frame.grade != "low", frame.x])
+    low, step, _ = np.linalg.lstsq(columns, frame.y, rcond=None)[0]
+    effects = fit.marginal_effects("grade").tidy()
+    assert list(effects.term) == ["grade(mid vs low)", "grade(high vs low)"]
+    close(effects.estimate, [step, step])
+    assert list(fit.marginal_effects("x", by="grade").tidy().grade) == GRADES
+    for grades in (GRADES, pd.Categorical(GRADES, ordered=True)):
+        close(fit.predict({"x": [0, 0, 0], "grade": grades}), [low, low + step, low + step])
+    with refused("grade has no level 'top'"):
+        fit.predict({"x": 0, "grade": "top"})
+
+
+def test_new_rows_keep_the_codes_of_the_fitted_categories():
+    frame = graded("pandas").assign(grade=lambda d: d.grade.cat.as_unordered())
+    fit = rg.ols("y ~ grade.cat.codes", frame).fit()
+    line = np.polyfit(frame.grade.cat.codes, frame.y, 1)
+    close(fit.predict({"grade": pd.Categorical(GRADES)}), np.polyval(line, [0, 1, 2]))
+    other = rg.ols("y ~ I(grade == 'low')", frame).fit()
+    close(other.predict({"grade": "top"}), [frame.y[frame.grade != "low"].mean()])
+
+
+@pytest.mark.parametrize("firms", [5, 600])
+def test_empty_arrow_text_is_missing(firms):
+    frame = make_data(1200).assign(name=["", *(f"f{i}" for i in range(1, firms))] * (1200 // firms))
+    for formula in ("y ~ x | name", "y ~ x + I(name == 'f1')"):
+        expected = rg.ols(formula, frame[frame.name != ""]).fit()
+        same_fit(rg.ols(formula, pl.from_pandas(frame)).fit(), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "longdouble", ">f8", ">i4"])
+def test_rare_numbers_serve_as_labels(dtype):
+    frame = make_data()
+    rare = frame.assign(firm=frame.firm.to_numpy().astype(dtype))
+    for formula in ("y ~ x | firm", "y ~ C(firm)"):
+        fit, expected = (rg.ols(formula, own).fit() for own in (rare, frame))
+        same_fit(fit, expected)
+        close(fit.predict(rare), expected.fittedvalues)
+        close(fit.marginal_effects().values, expected.marginal_effects().values)
+
+
+def test_a_pickle_holds_each_column_once():
+    frame = make_data(20_000)
+    fit = rg.ols("y ~ x", frame).fit()
+    saved = pickle.dumps(fit)
+    assert len(saved) < 1.2 * frame[["y", "x"]].to_numpy().nbytes
+    close(pickle.loads(saved).marginal_effects().values, np.polyfit(frame.x, frame.y, 1)[:1])
+
+
+@pytest.mark.skipif(pd.__version__ >= "3", reason="pandas now guards the names itself")
+def test_names_edited_in_place_do_not_reach_the_model():
+    frame = make_data()
+    model = rg.ols("y ~ I(x.abs())", frame)
+    frame.columns.values[:] = frame.columns.values[::-1].copy()
+    same_fit(model.fit(), rg.ols("y ~ I(x.abs())", make_data()).fit())

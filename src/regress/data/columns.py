@@ -29,7 +29,7 @@ def unbox(series: pd.Series) -> Any:
         return series.array
     if isinstance(dtype, pd.SparseDtype):
         return unbox(series.sparse.to_dense())
-    if isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("dictionary"):
+    if is_dictionary(dtype):
         array = series.array.__arrow_array__().unify_dictionaries().combine_chunks()
         codes = array.indices.cast("int64").fill_null(-1).to_numpy()  # polars' are unsigned
         values = pd.Categorical.from_codes(codes, array.dictionary.to_pandas(), array.type.ordered)
@@ -56,6 +56,15 @@ def _kind_of_objects(series: pd.Series) -> str:
     return kinds.get(kind, "O")
 
 
+def is_dictionary(dtype: Any) -> bool:
+    """Arrow's categorical, which is also polars' Enum."""
+    return isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("dictionary")
+
+
+def may_be_text(values: Any) -> bool:
+    return values.dtype.kind in "OU"  # Arrow's text is of the second kind
+
+
 def is_numeric(values: Any) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "fiu"
 
@@ -79,7 +88,7 @@ def gaps(values: Any) -> Bools:
 
 def blanks(values: Any) -> Bools:
     """The rows with empty text, which is how Stata and many exports write a missing label."""
-    if values.dtype.kind != "O" or isinstance(values, pd.Categorical):
+    if not may_be_text(values) or isinstance(values, pd.Categorical):
         return np.zeros(len(values), bool)
     return pd.Series(values, copy=False).eq("").to_numpy(bool, na_value=False)
 
@@ -95,9 +104,8 @@ def numbers_in(values: Any, name: str) -> Floats:
         return np.full(len(values), np.nan)
     refuse_disguised_numbers(levels, name, as_labels=False)
     raise RegressError(
-        f"{name} must be numbers, but holds {values.dtype} values such as "
-        f"{listing(map(repr, levels[:3]))}. Convert it, or compare it with one value for a 0/1 "
-        "variable."
+        f"{name} must be numbers, but holds values such as {listing(map(repr, levels[:3]))}. "
+        "Convert it, or compare it with one value for a 0/1 variable."
     )
 
 
@@ -122,7 +130,7 @@ def refuse_disguised_numbers(levels: pd.Index, name: str, as_labels: bool = True
 
 def warn_of_lookalikes(levels: pd.Index, name: str) -> None:
     """Labels such as 'North' and 'north ' are usually one label, typed twice."""
-    if levels.dtype.kind != "O" or len(levels) > 10_000:  # so many are identifiers, not words
+    if not may_be_text(levels) or len(levels) > 10_000:  # so many are identifiers, not words
         return
     spellings = defaultdict(list)
     for level in levels.tolist():

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from regress.data.columns import numbers_in, unbox
+from regress.data.columns import is_dictionary, numbers_in, unbox
 from regress.data.labels import Labels
 from regress.numerics import Floats, Ints
+
+_UNKNOWN = "__UNKNOWN_CATEGORIES__"  # Dask's stand-in
 
 
 class Plain(NamedTuple):
@@ -30,7 +33,14 @@ class Frame:
     derived: dict[Any, Any] = field(default_factory=dict)  # what several terms would each work out
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Frame, (dict(self.columns), self.index)  # a plain column refers to all the data
+        """A plain column's Series would bring all the data, or a second copy of its values."""
+        stored = dict(self.stored)
+        for name, own in self.stored.items():
+            if isinstance(own, Plain):
+                label = own.series().name
+                series = partial(pd.Series, own.values, self.index, name=label, copy=False)
+                stored[name] = Plain(own.values, series)
+        return Frame, (stored, self.index)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -58,6 +68,13 @@ class Frame:
     def dtype(self, name: str) -> Any:
         column = self.stored[name]
         return (column.values if isinstance(column, Plain) else column).dtype
+
+    def categories(self, name: str) -> pd.CategoricalDtype | None:
+        """Those that a column declares. On Dask, they may be unknown."""
+        dtype = self.values(name).dtype if is_dictionary(self.dtype(name)) else self.dtype(name)
+        if not isinstance(dtype, pd.CategoricalDtype):
+            return None
+        return None if dtype.categories[:1].tolist() in ([], [_UNKNOWN]) else dtype
 
     def take(self, rows: Ints) -> "Frame":
         columns = {name: column.take(rows) for name, column in self.columns.items()}

@@ -22,7 +22,10 @@ def open_source(data: Any) -> Source:
         except ValueError as error:
             raise RegressError(f"These columns do not make a frame: {error}.") from error
     if isinstance(data, pd.DataFrame):
-        return Source(Frame({}, data.index), data.copy(deep=COPY))
+        data = data.copy(deep=COPY)
+        if COPY:  # even a deep copy shares the names, which `columns.values[0] = ...` edits
+            data.columns = data.columns.copy(deep=True)
+        return Source(Frame({}, data.index), data)
     if hasattr(data, "__dask_graph__") and hasattr(data, "columns"):
         return require("regress.data.partitioned", "dask").DaskSource.open(data)
     if source := ArrowSource.open(data):

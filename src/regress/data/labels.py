@@ -41,6 +41,8 @@ class Labels:
             if high - low <= 2 * len(values):  # a table is far quicker than hashing
                 codes = np.subtract(values, low, dtype=np.intp) if low else values
                 return cls(codes.astype(np.intp, copy=False), pd.RangeIndex(low, high + 1))
+        if isinstance(values, np.ndarray) and values.dtype.char in "eg":
+            values = values.astype(object)  # pandas has no index of half or long floats
         try:
             codes, levels = pd.factorize(np.asarray(values) if _is_objects(values) else values)
         except TypeError as error:

@@ -98,6 +98,8 @@ class Source:
         values = self.data._get_column_array(position)
         if not is_numeric(values):
             return self.data[key]
+        if not values.dtype.isnative:  # pandas can neither hash these nor take rows of them
+            return self.data[key].astype(values.dtype.newbyteorder("="))
         values.flags.writeable = False
         return Plain(values, partial(self.data.__getitem__, key))
 

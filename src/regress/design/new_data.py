@@ -1,5 +1,6 @@
 """Evaluate a fitted design on rows that it has not seen."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,8 +31,23 @@ def read(sample: Sample, data: Any, *others: str) -> Parts[Frame]:
     source = open_source(data)
     if source.is_split and scope.shifted:
         source.parts([]).local("A lag, lead or difference")
-    frames = source.parts(list(names.values()))
-    return frames.map(lambda f: Frame({held: f.stored[n] for held, n in names.items()}, f.index))
+    in_terms = {n for f in factors if not f.is_column for n in scope.variables[f.label]}
+    dtypes = {n: categories(sample, scope.columns[n]) for n in in_terms}
+
+    def as_held(frame: Frame) -> Frame:
+        frame = frame.assign({n: _declared(frame, n, own) for n, own in dtypes.items() if own})
+        return Frame({held: frame.stored[name] for held, name in names.items()}, frame.index)
+
+    return source.parts(list(names.values())).map(as_held)
+
+
+def categories(sample: Sample, name: str) -> pd.CategoricalDtype | None:
+    """Those of a column in the fit. Dask may know an order only from the partitions."""
+    held = sample.spec.source.held
+    if (known := held.categories(name)) or not getattr(held.dtype(name), "ordered", False):
+        return known
+    found = sample.parts.reduce(lambda rows: {rows.frame.categories(name)}, operator.or_)
+    return found.pop() if len(found) == 1 else None
 
 
 def encode(
@@ -125,6 +141,24 @@ def _as_fitted(sample: Sample, factor: Factor, frame: Frame) -> Variable:
     return of_labels(Labels.of(values), kind)
 
 
+def _declared(frame: Frame, name: str, fitted: pd.CategoricalDtype) -> pd.Categorical:
+    """In the fit's categories, on whose order a term such as `I(grade > "low")` depends."""
+    labels, levels = frame.labels(name), fitted.categories
+    present = labels.occurring()
+    if len(unseen := present[find(levels, present) < 0]):
+        if fitted.ordered:
+            raise _no_level(name, unseen, levels)
+        levels = levels.append(unseen)
+    return pd.Categorical.from_codes(labels.recode(levels).codes, levels, fitted.ordered)
+
+
+def _no_level(name: str, unseen: pd.Index, fitted: pd.Index) -> RegressError:
+    return RegressError(
+        f"{name} has no level {listing(map(repr, unseen))} in the fitted data. "
+        f"Its levels are {listing(map(repr, fitted[:1000]))}."
+    )
+
+
 def _known(name: str, labels: Labels, fitted: pd.Index, seen: pd.Index) -> Labels:
     """In the fit's codes. A level that lost all its rows becomes missing."""
     known = labels.recode(fitted)
@@ -132,10 +166,7 @@ def _known(name: str, labels: Labels, fitted: pd.Index, seen: pd.Index) -> Label
         return known
     absent = labels.take(lost).occurring()
     if len(unseen := absent[find(seen, absent) < 0]):
-        raise RegressError(
-            f"{name} has no level {listing(map(repr, unseen))} in the fitted data. "
-            f"Its levels are {listing(map(repr, fitted[:1000]))}."
-        )
+        raise _no_level(name, unseen, fitted)
     if len(absent):
         warn(f"No row with {name} = {listing(absent)} was used in the fit, so it predicts NaN.")
     return known

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import gaps, is_numeric, numbers_in, refuse_disguised_numbers, unbox
+from regress.data.columns import (
+    gaps,
+    is_numeric,
+    may_be_text,
+    numbers_in,
+    refuse_disguised_numbers,
+    unbox,
+)
 from regress.data.labels import Labels, find
 from regress.data.source import Frame
 from regress.design.factors import Factor
@@ -136,7 +143,7 @@ class Evaluator:
             raise
         except Exception as error:
             for name, column in self.columns(factor, interpreter.frame).items():
-                if column.dtype.kind == "O" and not is_numeric(values := unbox(column)):
+                if may_be_text(column) and not is_numeric(values := unbox(column)):
                     refuse_disguised_numbers(Labels.of(values).levels, name, as_labels=False)
             raise RegressError(
                 f"Cannot evaluate {factor.label}: {type(error).__name__}: {error}"

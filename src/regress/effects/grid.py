@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import as_float
+from regress.data.labels import find
 from regress.data.rows import Grouping, Rows
+from regress.design.new_data import categories
 from regress.design.sample import Sample
 from regress.design.selection import Needs
 from regress.effects.variables import RawVariable, assigned, ordered, taken
@@ -49,7 +51,8 @@ class Groups:
         refuse_too_many(len(levels := sample.groups[grouping]))
         columns = {name: levels.get_level_values(j) for j, name in enumerate(grouping)}
         ranks = [
-            ordered(c.unique(), source.held.dtype(n)).get_indexer(c) for n, c in columns.items()
+            find(ordered(own.unique(), categories(sample, name)), own)
+            for name, own in columns.items()
         ]
         order = np.lexsort(ranks[::-1])
         labels = [(source.label(name), own[order].tolist()) for name, own in columns.items()]

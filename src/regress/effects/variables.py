@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import as_float, gaps, is_numeric
+from regress.data.columns import as_float, gaps, is_dictionary, is_numeric
 from regress.data.frame import Frame
 from regress.data.labels import Labels, find, in_order
 from regress.data.rows import Rows
@@ -105,7 +105,7 @@ class RawVariable:
                 lambda rows: Labels.of(self.column(rows)).occurring(),
                 lambda a, b: a.append(b).unique(),
             )
-            return ordered(levels, self._dtype)
+            return ordered(levels, self._categories)
         levels = design.levels[self._direct]
         columns = code(design.kinds[self._direct].contrasts, levels.tolist(), True).columns
         if columns is not None:
@@ -180,10 +180,14 @@ class RawVariable:
         return self.sample.spec.source.held.dtype(self.held)
 
     @cached_property
+    def _categories(self) -> pd.CategoricalDtype | None:
+        return new_data.categories(self.sample, self.held)
+
+    @cached_property
     def _stored_levels(self) -> tuple[Any, dict[Any, int]]:
         levels, dtype = self.levels.tolist(), self._dtype
-        if dtype == "category" and not all(level in dtype.categories for level in levels):
-            dtype = "category"  # on Dask, the categories may be unknown
+        if dtype == "category" or is_dictionary(dtype):
+            dtype = self._categories or "category"
         return pd.Series(levels, dtype=dtype).array, {x: i for i, x in enumerate(levels)}
 
     @cached_property
@@ -198,11 +202,10 @@ class RawVariable:
         return None
 
 
-def ordered(levels: pd.Index, dtype: Any) -> pd.Index:
+def ordered(levels: pd.Index, dtype: pd.CategoricalDtype | None) -> pd.Index:
     """As their column's type declares them, or else sorted."""
-    declared = getattr(dtype, "categories", None)
-    if declared is not None and levels.isin(declared).all():
-        return declared[declared.isin(levels)]
+    if dtype is not None and levels.isin(dtype.categories).all():
+        return dtype.categories[dtype.categories.isin(levels)]
     return in_order(levels)
 
 

@@ -131,7 +131,8 @@ class Tall(Spectrum):
         left, self.values, right = svd(raw[:, :-1] / self.scales, len(raw))
         self.axes = np.concatenate([np.zeros((centred, len(raw))), left])
         self.loadings, self.projections = right / self.scales[:, None], raw[:, -1] @ left
-        self.unpenalised = fit.scores.parameters - len(raw)
+        # Three or more absorbed factors may be counted too high.
+        self.unpenalised = min(fit.scores.parameters, self.nobs) - len(raw)
         if self.values.min() < self.values.max() / 100:
             self._mend_loadings()
 

@@ -58,7 +58,9 @@ class Wide(Spectrum):
             for table, own in zip(self.absorbed[0].effects, codes, strict=True):
                 columns -= table[:, own] * np.sqrt(weights)
             within = np.linalg.norm(columns, axis=1)
-            self.unpenalised, self.leverage = absorber.rank(), absorber.leverage(list(codes))
+            self.leverage = absorber.leverage(list(codes))
+            # The exact rank: too high a count of three factors' would cut off real axes.
+            self.unpenalised = round(float(self.leverage @ weights))
         norms = np.hypot(lengths, self.means * self.weight**0.5)
         self._standardise(lengths, varying(lengths, within, norms))
         columns[1:-1] /= self.scales[:, None]
