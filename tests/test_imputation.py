@@ -175,7 +175,7 @@ def test_values_beyond_the_donors_keep_the_column_s_kind():
     rng = np.random.default_rng(0)
     size = rng.gamma(2, 20, 400)
     data = pd.DataFrame({"y": size + rng.normal(0, 3, 400)})
-    hidden = (size > 90) | (size < 6)
+    hidden = (size > 110) | (size < 6)
     for values, formula in [
         (pd.Series(size.clip(0, 127).round()).astype("Int8"), "y ~ x"),
         (pd.Series(size, dtype="float32"), "y ~ x + sqrt(x)"),
@@ -184,9 +184,44 @@ def test_values_beyond_the_donors_keep_the_column_s_kind():
         filled = dp.multiple_imputation(formula, gappy, 2, 0).completed[0].x
         assert filled.dtype == values.dtype
         assert 0 < filled.min() < 6
-        assert abs(filled[size > 90].mean() - values[size > 90].mean()) < 5
+        assert abs(filled[size > 110].mean() - values[size > 110].mean()) < 5
     capped = pd.Series(size.clip(0, 50)).mask(size > 70)
     assert impute("y ~ x", data.assign(x=capped)).completed[0].x.max() == 50
+
+
+def thinned(shape):
+    """A column that is the more often missing the higher it is."""
+    rng = np.random.default_rng(0)
+    latent, noise = rng.normal(size=(2, 400))
+    data = pd.DataFrame({"y": latent + noise / 2, "x": shape(expit(1.7 * latent))})
+    return data.assign(x=data.x.mask(rng.random(400) < expit(1.5 * data.y - 1)))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + I(x**2)", "x ~ y"])
+@pytest.mark.parametrize(
+    ("shape", "is_possible"),
+    [
+        (lambda u: u, lambda x: x.between(0, 1)),
+        (lambda u: 2 * u - 1, lambda x: x.between(-1, 1)),
+        (lambda u: 100 * u, lambda x: x.between(0, 100)),
+        (lambda u: np.ceil(12 * u), lambda x: x.isin(range(1, 13))),
+        (lambda u: 5 * np.round(40 * u), lambda x: x % 5 == 0),
+        (lambda u: np.round(40 * u).astype("float32") / 4, lambda x: x % 0.25 == 0),
+        (lambda u: np.minimum(500 * u, 445), lambda x: x <= 445),
+    ],
+)
+def test_imputed_values_are_possible(formula, shape, is_possible):
+    for data in dp.multiple_imputation(formula, thinned(shape), 3, 0, iterations=2).completed:
+        assert is_possible(data.x).all()
+
+
+def test_summary_says_how_far_imputed_values_went():
+    data = thinned(lambda u: 4 * u)
+    pooled = impute("y ~ x", data)
+    highest = max(own.x.max() for own in pooled.completed)
+    assert f"to {highest:.3f} (observed: " in pooled.summary().notes[-1]
+    assert f"to {data.x.max():.3f})" in pooled.summary().notes[-1]
+    assert "beyond" not in str(impute("y ~ x", thinned(np.round)))
 
 
 def test_a_true_or_false_response_is_computed_from_its_column(gappy):

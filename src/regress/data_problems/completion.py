@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import gaps
+from regress.data.columns import as_float, gaps
 from regress.data.source import Frame, Source
 from regress.data.subset import Subset
 from regress.data_problems.predictors import Predictors
@@ -20,6 +20,7 @@ from regress.estimation.held import written_out
 from regress.models import Model
 from regress.numerics import Bools, Ints
 from regress.results import Results
+from regress.tables import Number
 
 
 class Completion:
@@ -63,11 +64,12 @@ class Completion:
             self._repeat()
         # Each column, and then the values that its gaps may take besides.
         self._pools = {name: self._frame.columns[name].array for name in self._imputed}
-        for name, spare in predictors.spares.items():
-            if len(spare):
-                self._pools[name] = pd.concat(
-                    [self._frame.columns[name], spare], ignore_index=True
-                ).array
+        self._spares = {name: own for name, own in predictors.spares.items() if len(own)}
+        self._taken = {name: np.zeros(len(own), bool) for name, own in self._spares.items()}
+        for name, spare in self._spares.items():
+            self._pools[name] = pd.concat(
+                [self._frame.columns[name], spare], ignore_index=True
+            ).array
 
     def fits(
         self, m: int, iterations: int, donors: int, rng: np.random.Generator
@@ -81,6 +83,8 @@ class Completion:
                 places = np.append(self._positions, np.arange(len(take), len(pool)))
                 take[self._positions] = places[sources[self._imputed[name]]]
                 columns[name] = pool.take(take)
+                if name in self._taken:
+                    self._taken[name][take[take >= len(take)] - len(take)] = True
             spec = self._spec.on(Source(_filled(self._frame, columns)))
             sample = Sample.draw(spec, covariance.needs)
             if sample.ledger.used != len(self._positions):
@@ -90,6 +94,25 @@ class Completion:
                 )
             fit = model._estimate(sample, covariance)
             yield Results._of(replace(model, _spec=spec), fit, covariance)
+
+    def extrapolations(self) -> list[str]:
+        """Where imputations passed the observed values. Only the user knows if they may."""
+        found = []
+        for name, spare in self._spares.items():
+            seen = as_float(self._frame.values(name))[self._positions]
+            ends = np.nanmin(seen), np.nanmax(seen)
+            values = np.append(ends, spare.to_numpy(float)[self._taken[name]])
+            if (reach := (values.min(), values.max())) != ends:
+                label, numbers = (
+                    self._spec.source.label(name),
+                    (Number(float(x)) for x in (*reach, *ends)),
+                )
+                found.append("{} spans {} to {} (observed: {} to {})".format(label, *numbers))
+        note = (
+            f"Some imputed values lie beyond the observed ones: {listing(found, 12)}. Check that "
+            "they are possible."
+        )
+        return [note] if found else []
 
     def _unidentified(self) -> list[str]:
         """Imputing loosens an exact dependency, and noise would then pass for an estimate."""

@@ -112,9 +112,8 @@ def multiple_imputation(
     draws = completion.fits(m, iterations, donors, rng)
     fits = list(tqdm(draws, "Imputing", m, leave=False, disable=not progress, delay=3))
     pooled = pool([fit._coefficients for fit in fits])
-    return Imputed(
-        fits, completion.filled, completion.complete, pooled, completion.columns, completion.notes
-    )
+    notes = [*completion.notes, *completion.extrapolations()]
+    return Imputed(fits, completion.filled, completion.complete, pooled, completion.columns, notes)
 
 
 def compare_missing(

@@ -17,6 +17,7 @@ from regress.numerics.chained import Variable
 
 _TAIL = 10  # observed values at each end, which lie too far apart to choose among
 _HEAP = 5  # rows at an end mark it as a bound, unless the next value has this many times more
+_SCALE = range(1, 13)  # ratings or months, for a count would start at 0
 _STEPS = 200  # spare values at each end
 
 
@@ -110,13 +111,32 @@ def _links(alike: Sequence[Quantity]) -> Iterator[tuple[float, Quantity, Quantit
 def _spare_values(observed: Floats) -> Floats:
     """Equal steps from within each open end to as far again as the observed values range.
 
-    They are whole, or of one sign, if all the observed values are.
+    They keep to any grid, and pass no usual limit, that all the observed values respect.
     """
     values, counts = np.unique(observed, return_counts=True)
+    if len(values) <= 2 or (values[0] == 1 and np.isin(values, _SCALE).all()):
+        return np.empty(0)
+    heap = 2 if len(values) > 0.8 * len(observed) else _HEAP  # where ties are rare, one is telling
     ends = []
     for own, rows in ((values, counts), (values[::-1], counts[::-1])):
-        if len(values) > 2 and rows[0] < max(_HEAP, rows[1] / _HEAP):
+        if rows[0] < max(heap, rows[1] / _HEAP):
             inner = own[np.searchsorted(rows[:-1].cumsum(), _TAIL)]
             ends.append(np.linspace(inner, 2 * own[0] - own[-1], _STEPS))
-    spare = np.ravel(ends) if (values % 1).any() else np.unique(np.round(ends))
-    return spare[((values[:1] < 0) | (spare > 0)) & ((values[-1:] > 0) | (spare < 0))]
+    spare, low, high = _on_grid(np.ravel(ends), values), values[0], values[-1]
+    spare = spare[((low < 0) | (spare > 0)) & ((high > 0) | (spare < 0))]
+    if max(-low, high) <= 1:  # a share, or a correlation
+        return spare[np.abs(spare) < 1]
+    return spare[spare < 100] if 0 <= low < high <= 100 else spare  # a percentage
+
+
+def _on_grid(spare: Floats, values: Floats) -> Floats:
+    """Rounded to the step of these distinct values, such as 1, 5 or 0.25, if they have one."""
+    for scale in (1, 10, 100):
+        units = (values * scale).round()
+        is_whole = np.allclose(values * scale, units, rtol=0, atol=1e-3)  # float32 is that rough
+        if is_whole and np.diff(units).all() and np.abs(units).max() < 2**53:
+            step = np.gcd.reduce(np.diff(units).astype(np.int64))
+            return (
+                units[0] + step * np.unique(((spare * scale - units[0]) / step).round())
+            ) / scale
+    return spare
