@@ -46,6 +46,12 @@ def test_agrees_with_car(case, weights):
     close(dp.vif(frame, weights=weights), np.array(car["vif"])[[1, 0, 2]])
 
 
+def test_df_is_a_whole_number_of_columns(df):
+    counts = vifs("y ~ g + x", df)["df"]
+    assert counts.dtype == np.int64
+    assert counts.to_dict() == {"g": df.g.nunique() - 1, "x": 1}
+
+
 def test_an_implicit_constant_is_recognised(df):
     close(vifs("y ~ 0 + g + x + z", df), vifs("y ~ g + x + z", df))
 

@@ -285,3 +285,33 @@ def test_further_names_of_statsmodels(df, weights):
     pd.testing.assert_frame_equal(ours, theirs)
     assert "Intercept" in str(small.summary().tables[1])
     assert "Intercept" not in str(small.summary().tables[0])
+
+
+def test_own_rows_print_a_year_as_it_is(fits, tmp_path):
+    table = rg.table(*fits, rows={"Year": [2020, np.int64(1999), 2001.0, pd.NA]})
+    assert re.search(r"Year +2020 +1999 +2001 +n/a", table.to_text())
+    close(table.to_frame().loc["Year"].iloc[:3].astype(float), [2020, 1999, 2001])
+    openpyxl = pytest.importorskip("openpyxl")
+    table.save(tmp_path / "own.xlsx")
+    rows = openpyxl.load_workbook(tmp_path / "own.xlsx").active.iter_rows()
+    cell = next(row[1] for row in rows if row[0].value == "Year")
+    assert (cell.value, cell.number_format) == (2020, "0")
+
+
+def test_none_is_an_empty_option(fits):
+    table = rg.table(*fits, title=None, label=None, notes=None, stats=None)
+    assert table.to_latex() == rg.table(*fits, stats=()).to_latex()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"rows": {"Sample": {"a": "men", "b": "women"}}}, "takes a list"),
+        ({"titles": {"men", "women"}}, "takes a list"),
+        ({"keep": [["x"]]}, "names no coefficient"),
+        ({"stats": 5}, "not known"),
+    ],
+)
+def test_options_of_the_wrong_kind(fits, options, words):
+    with pytest.raises(rg.RegressError, match=words):
+        rg.table(*fits[:2], **options)

@@ -171,3 +171,9 @@ def test_matplotlib_is_an_extra(fit, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with refused("[plot]"):
         fit.plot()
+
+
+def test_added_variable_takes_an_index_of_names(df):
+    fit = rg.ols("y ~ x + z", df).fit()
+    figure = fit.plot.added_variable(fit.params.index[1:])
+    assert [ax.get_xlabel() for ax in figure.axes] == ["x | others", "z | others"]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
@@ -11,9 +11,17 @@ from regress.comparison.about import descriptions, footnotes, gather
 from regress.comparison.columns import STATISTICS, columns_of, one_each
 from regress.errors import RegressError, choose, whole
 from regress.estimation import anova
-from regress.reporting.side_by_side import BENEATH, Catalogue, Selection, Style, as_dict, relabel
+from regress.reporting.side_by_side import (
+    BENEATH,
+    Catalogue,
+    Selection,
+    Style,
+    as_dict,
+    listed,
+    relabel,
+)
 from regress.results import Results
-from regress.tables import Cell, Table
+from regress.tables import Cell, Number, Table
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
 
@@ -57,9 +65,8 @@ def table(
         digits: Significant digits of estimates and errors.
         alpha: Intervals have the level 1 - alpha.
     """
-    stats = [
-        choose("stats", own, STATISTICS) for own in ([stats] if isinstance(stats, str) else stats)
-    ]
+    stats = [choose("stats", own, STATISTICS) for own in listed(stats)]
+    title, label = ("" if own is None else str(own) for own in (title, label))
     columns, given = columns_of(models, titles, stats)
     if not re.fullmatch(r"[\w:./-]*", label):
         raise RegressError(f"label={label!r} may hold only letters, digits and _ : . / -")
@@ -70,16 +77,15 @@ def table(
     shown, records = style.rows(columns, names, relabel(names, labels))
     about = descriptions(columns, labels)
     for name, values in as_dict("rows", rows).items():
-        about.append([name, *one_each(f"The row {name!r}", values, len(columns))])
+        about.append([name, *map(_own, one_each(f"The row {name!r}", values, len(columns)))])
     measures = gather(
         [column.statistics for column in columns], {key: STATISTICS[key] for key in stats}
     )
-    notes = [notes] if isinstance(notes, str) else notes
     return Table(
         ["", *(f"({number})" for number in range(1, len(columns) + 1))],
         [shown, about, measures],
         title,
-        notes=[*style.legend, *footnotes(columns), *notes],
+        notes=[*style.legend, *footnotes(columns), *map(str, listed(notes))],
         subtitles=["", *(given or relabel([c.response for c in columns], labels))],
         records=[*records, *about, *measures],
         label=label,
@@ -121,10 +127,18 @@ def anova_lm(
     return anova.of_models(pairs, is_classical, as_statsmodels)
 
 
+def _own(value: Any) -> Any:
+    """A user's whole number may be a year or a code, so it gains no thousands separator."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return value
+    is_whole = isinstance(value, Integral) or (1e3 <= float(value) < 1e9 and value % 1 == 0)
+    return Number(int(float(value)), "whole") if is_whole else value
+
+
 def _levels(stars: Any) -> list[float]:
     if stars is None or isinstance(stars, bool):
         return [0.1, 0.05, 0.01] if stars else []
-    levels = list(stars) if isinstance(stars, Iterable) else [stars]
+    levels = listed(stars)
     if not all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels):
         raise RegressError(f"stars={stars!r} must be True, or p-values such as (0.05, 0.01).")
     return sorted(set(levels), reverse=True)

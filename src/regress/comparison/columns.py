@@ -14,7 +14,7 @@ from regress.effects.margins import Margins
 from regress.errors import RegressError, count
 from regress.inference.estimates import Estimates
 from regress.reporting.notes import about_covariance, about_fit
-from regress.reporting.side_by_side import Column
+from regress.reporting.side_by_side import Column, listed
 from regress.results import Results
 from regress.results.ridge import RidgeResults
 from regress.tables import Cell, Number
@@ -50,7 +50,9 @@ def columns_of(
 
 
 def one_each(option: str, values: Any, size: int) -> list[Any]:
-    values = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    if isinstance(values, Mapping | set):
+        raise RegressError(f"{option} takes a list, in the order of the models.")
+    values = listed(values)
     if len(values) != size:
         raise RegressError(
             f"{option} needs one entry for each model: {count(size, 'model')}, but "

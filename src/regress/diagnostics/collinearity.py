@@ -104,16 +104,15 @@ class Regressors:
             if at and term.factors and own.start <= last:
                 places.append(at)
                 labels.append(term.label)
-        df = np.array([len(at) for at in places], float)
+        df = np.array([len(at) for at in places], np.int64)
         within = overall = (spread := _log_volumes(gradient, places)) + _log_volumes(root.T, places)
         if design.formula.effects:
             overall = spread + _log_volumes(np.vstack([root, self._between()]).T, places)
         with np.errstate(over="ignore"):
-            table = np.array([np.exp(2 * overall), df, np.exp(overall / df), np.exp(2 * within)])
-        headings = ["vif", "df", "scaled", "vif_within"][: 4 if design.formula.effects else 3]
-        return pd.DataFrame(
-            table[: len(headings)].T, Names.of(labels, "term"), Names.of(headings), copy=False
-        )
+            table = {"vif": np.exp(2 * overall), "df": df, "scaled": np.exp(overall / df)}
+            if design.formula.effects:
+                table["vif_within"] = np.exp(2 * within)
+        return pd.DataFrame(table, Names.of(labels, "term"), copy=False)
 
     def decomposition(self) -> pd.DataFrame:
         """Each condition index, with the share of each coefficient's variance that goes with it.

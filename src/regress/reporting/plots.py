@@ -176,7 +176,9 @@ class Plots:
             )
         column = Column.of(estimates, fit.design)
         names = Catalogue([column]).choose(terms, None)
-        places = [list(estimates.names).index(n) for n in names if terms or n != "Intercept"]
+        places = [
+            list(estimates.names).index(n) for n in names if terms is not None or n != "Intercept"
+        ]
         places = [j for j in places if not np.isnan(estimates.values[j])]
         if not 0 < len(places) <= MAX_PANELS:
             raise RegressError(

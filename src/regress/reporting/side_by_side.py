@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -65,11 +65,7 @@ class Catalogue:
         self._known |= {name: [name] for name in self.names}
 
     def find(self, option: str, selection: Selection) -> list[str]:
-        if selection is None:
-            return []
-        if isinstance(selection, str) or not isinstance(selection, Iterable):
-            selection = [selection]
-        found = (name for one in selection for name in self._matches(option, one))
+        found = (name for one in listed(selection) for name in self._matches(option, one))
         return list(dict.fromkeys(found))
 
     def choose(self, keep: Selection, drop: Selection, order: Selection = None) -> list[str]:
@@ -81,7 +77,7 @@ class Catalogue:
     def _matches(self, option: str, pattern: Pattern) -> list[str]:
         if isinstance(pattern, re.Pattern):
             found = [name for name in self.names if pattern.search(name)]
-        elif pattern in self._known:
+        elif isinstance(pattern, str) and pattern in self._known:
             return self._known[pattern]
         else:
             key = squeeze(str(pattern))
@@ -126,7 +122,9 @@ class Style:
     @property
     def legend(self) -> list[str]:
         marks = ", ".join(f"{'*' * i} p < {level:g}" for i, level in enumerate(self.stars, 1))
-        beneath = BENEATH[self.below].format(100 * (1 - self.alpha)) if self.below else ""
+        beneath = BENEATH.get(self.below or "", "")
+        if self.below == "ci":
+            beneath = beneath.format(100 * (1 - self.alpha))
         return [note for note in (beneath, marks) if note]
 
     def _entries(self, own: Estimates) -> Iterator[tuple[str, list[Cell]]]:
@@ -148,6 +146,13 @@ class Style:
             else:
                 estimate = Number(value, "estimate", "{}" + "*" * stars, self.digits)
                 yield name, [estimate, *(Number(x, style, template, digits) for x in others)]
+
+
+def listed(given: Any) -> list[Any]:
+    """An option that takes none, one or several."""
+    if given is None:
+        return []
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
 
 
 def as_dict(option: str, given: Mapping[str, T] | None) -> dict[str, T]:

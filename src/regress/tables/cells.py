@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import pandas as pd
+
 from regress.errors import choose
 
 # Controls, line separators, overrides of text direction, and what XML cannot hold.
@@ -53,6 +55,7 @@ _STYLES: dict[str, Callable[..., str]] = {
     "p": _p,
     "count": _count,
     "share": _share,
+    "whole": lambda value, digits=0: f"{value:z.{digits}f}",
 }
 
 
@@ -62,7 +65,7 @@ class Number:
 
     Attributes:
         value: The number.
-        style: "estimate", "statistic", "p", "count" or "share".
+        style: "estimate", "statistic", "p", "count", "share", or "whole" for a year or a code.
         template: Text around the number, as in "({})" or "{}***".
         digits: Significant digits for an estimate, and decimals for the other styles.
     """
@@ -92,6 +95,8 @@ def as_cell(value: object, style: str | None = None) -> str | Number:
     """Integers are counts and other numbers are estimates, unless a style is given."""
     if isinstance(value, (str, Number)):
         return value
+    if value is pd.NA:
+        value = math.nan
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         return "" if value is None else str(value)
     if isinstance(value, numbers.Integral):

@@ -75,6 +75,8 @@ def _number_format(number: Number) -> str:
     decimals = "." + "0" * (len(digits[0]) - 1) if digits else ""
     if bare[0] in "<>":
         code = "0.0E+00" if number.style == "p" else "0.0000%"
+    elif number.style == "whole":
+        code = f"0{decimals}"
     else:
         code = f"0{decimals}E+00" if "e" in bare else f"#,##0{decimals}{'%' * ('%' in bare)}"
     if number.template == "{}":

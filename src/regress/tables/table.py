@@ -1,6 +1,5 @@
 """The table, and the methods that every printable result gets from it."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -178,7 +177,6 @@ class _FrameRows(Sequence[Sequence[Cell]]):
     def __iter__(self) -> Iterator[Sequence[Cell]]:
         styles = [self._styles.get(name) for name in self._frame.columns]
         for key, *values in self._frame.itertuples(name=None):
-            values = [math.nan if value is pd.NA else value for value in values]
             yield [_label(key), *map(as_cell, values, styles)]
 
     def __getitem__(self, rows: int | slice) -> Any:
