@@ -1,6 +1,6 @@
-"""Time regress beside its peers: `python -m benchmarks [names] [--rows N]`.
+"""Time regress beside its peers: `python -m benchmarks [names] [--rows N ...]`.
 
-Any module here that has a list named `JOBS` is run. `core.py` is the pattern to follow.
+Any module here that has a `TITLE` and a list of `JOBS` is run. `core.py` is the pattern to follow.
 """
 
 import os

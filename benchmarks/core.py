@@ -82,23 +82,21 @@ def tools(
 
 
 JOBS = [
+    Job("Two quadratics, HC1", workers, 700, **tools(f"y ~ {QUADRATICS}", "HC1"), target=5),
+    Job("12 regressors, HC1", normal, 2_000_000, **tools(linear(), "HC1"), target=8, memory=0.5),
     Job(
-        "700 rows, two quadratics, HC1", workers, 700, **tools(f"y ~ {QUADRATICS}", "HC1"), target=5
-    ),
-    Job("2M × 12, HC1", normal, 2_000_000, **tools(linear(), "HC1"), target=8, memory=0.5),
-    Job(
-        "60k × 240, HC1",
+        "240 regressors, HC1",
         partial(normal, regressors=240),
         60_000,
         **tools(linear(240), "HC1"),
         target=4,
     ),
     Job(
-        "400k rows, quadratics and 140 dummies, clustered",
+        "Quadratics and 140 dummies, clustered",
         workers,
         400_000,
         **tools(f"y ~ state + occupation + {QUADRATICS}", "cluster", "firm"),
         target=8,
     ),
-    Job("800k × 12, HC3", normal, 800_000, **tools(linear(), "HC3"), target=8),
+    Job("12 regressors, HC3", normal, 800_000, **tools(linear(), "HC3"), target=8),
 ]

@@ -19,6 +19,7 @@ import pandas as pd
 
 BUDGET = 1.0  # seconds of runs for each tool in each job
 SLOW = 5.0  # a first run this long is the only one; a shorter one may be mostly warming up
+TIMEOUT = 120  # seconds for R, some of whose methods take time as the square of the rows
 
 
 class Absent(Exception):
@@ -109,7 +110,7 @@ def _best_time_in_r(tool: R, frame: pd.DataFrame) -> Timing:
         (folder / "job.R").write_text(tool.code, encoding="utf-8")
         script = Path(__file__).with_name("peer.R")
         command = [rscript, script, str(BUDGET), str(SLOW), *tool.packages.split()]
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL, timeout=TIMEOUT)
         if (folder / "absent").exists():
             raise Absent("R's " + (folder / "absent").read_text().strip())
         seconds, numbers = np.split(np.fromfile(folder / "result"), [1])

@@ -82,16 +82,6 @@ def following(name, python, r, packages="", tolerance=1e-8) -> Job:
     return Job(name, partial(survey, regressors=3), 100_000, ours, peers, 2, tolerance)
 
 
-def scaling(name, data, formula, rows=200_000, **options) -> Job:
-    """With no peer: the times of a pair show how the cost grows."""
-    fit = lambda df: rg.ols(formula, df).fit(**options).bse  # noqa: E731
-    return Job(f"Growth: {name}", data, rows, fit, memory=np.inf)
-
-
-def grouped(rows: int, groups: int) -> pd.DataFrame:
-    return normal(rows).assign(g=np.random.default_rng(3).integers(0, groups, rows))
-
-
 JOBS = [
     fit_job("Plain floats", normal),
     fit_job("10% missing", gappy),
@@ -139,20 +129,5 @@ JOBS = [
         lambda fit, _: fit.f_test("x1 = x2, x3 = 1").fvalue,
         'linearHypothesis(fit, c("x1 = x2", "x3 = 1"))$F[2]',
         "car",
-    ),
-    scaling("200k rows, 12 columns", normal, linear(), cov_type="HC1"),
-    scaling("2M rows", normal, linear(), 2_000_000, cov_type="HC1"),
-    scaling("120 columns", partial(normal, regressors=120), linear(120), cov_type="HC1"),
-    *(
-        scaling(f"{g:,} clusters", partial(grouped, groups=g), linear(), cluster="g")
-        for g in (2000, 20_000)
-    ),
-    *(
-        scaling(f"{g:,} absorbed levels", partial(grouped, groups=g), f"{linear()} | g")
-        for g in (2000, 20_000)
-    ),
-    *(
-        scaling(f"{g:,} dummies", partial(grouped, groups=g), f"{linear()} + C(g)")
-        for g in (100, 1000)
     ),
 ]
