@@ -1,10 +1,23 @@
 """Time regress beside its peers: `python -m benchmarks [names] [--rows N ...]`.
 
-Any module here that has a `TITLE` and a list of `JOBS` is run. `core.py` is the pattern to follow.
+Each of `MODULES` has a `TITLE` and a list of `JOBS`. `core.py` is the pattern to follow.
 """
 
 import os
 
+MODULES = (
+    "core",
+    "shapes",
+    "covariances",
+    "panel_iv",
+    "instruments",
+    "effects",
+    "data_problems",
+    "missing",
+    "assumptions",
+    "reporting",
+    "growth",
+)
 THREADS = 2
 
 # Libraries read these once, on import, and R inherits them.

@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import pkgutil
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from benchmarks.harness import Absent, Job, best_time, difference, memory_ratio
 from regress.tables import Table
 
 # A job is not run at a size where its fastest peer or its data promise to exceed these.
-MOST_SECONDS = 60
+MOST_SECONDS = 30
 MOST_BYTES = 2e9
 
 
@@ -37,11 +36,11 @@ class Run:
         return f"{ratio:.1f}×{' (missed)' if ratio < (self.target or 0) else ''}"
 
     def contenders(self, rows: int) -> list[str]:
-        """The peers worth waiting for on more rows: those within three times the fastest."""
+        """The peers worth waiting for on more rows: those within 1.5 times the fastest."""
         fastest, growth = min(self.peers.values()), rows / self.rows
         if fastest * growth > MOST_SECONDS or self.size * growth > MOST_BYTES:
             return []
-        return [name for name, seconds in self.peers.items() if seconds < 3 * fastest]
+        return [name for name, seconds in self.peers.items() if seconds < 1.5 * fastest]
 
 
 @dataclass
@@ -93,7 +92,7 @@ class Report:
                 continue
             times[name] = theirs.seconds
             if job.tolerance is not None and theirs.result is not None:
-                gaps[name] = difference(ours.result, theirs.result)
+                gaps[name] = difference(ours.result, theirs.result, job.is_centred)
                 if gaps[name] > job.tolerance:
                     self.disagreements.append(f"DISAGREES: {name} on {what}, {gaps[name]:.0e}.")
         memory = ""
@@ -115,11 +114,11 @@ def duration(seconds: float) -> str:
 
 def find_jobs(texts: list[str]) -> Iterator[tuple[str, list[Job]]]:
     """Each module's title, with those of its jobs that match."""
-    for _, name, _ in pkgutil.iter_modules(benchmarks.__path__):
-        module = importlib.import_module(f"benchmarks.{name}") if name[0] != "_" else None
+    for name in benchmarks.MODULES:
+        module = importlib.import_module(f"benchmarks.{name}")
         jobs = [
             job
-            for job in getattr(module, "JOBS", ())
+            for job in module.JOBS
             if any(text.casefold() in f"{name} {job.name}".casefold() for text in texts or [""])
         ]
         if jobs:

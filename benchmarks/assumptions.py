@@ -135,6 +135,7 @@ def cochrane_orcutt(df):
     sm.GLSAR.from_formula(linear(), df, rho=1).iterative_fit(50)
 
 
+TITLE = "Assumptions and simulation"
 JOBS = [
     simulation(100, 1, "nonrobust"),
     simulation(100, 1, "HC1"),

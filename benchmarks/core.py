@@ -81,6 +81,7 @@ def tools(
     return {"regress": with_regress, "peers": peers}
 
 
+TITLE = "Least squares"
 JOBS = [
     Job("Two quadratics, HC1", workers, 700, **tools(f"y ~ {QUADRATICS}", "HC1"), target=5),
     Job("12 regressors, HC1", normal, 2_000_000, **tools(linear(), "HC1"), target=8, memory=0.5),

@@ -88,6 +88,7 @@ def peer_bootstrap(df):
     return test["statistic"].item()
 
 
+TITLE = "Covariances"
 JOBS = [
     Job(
         "12 regressors, two-way clusters",

@@ -76,6 +76,7 @@ def instrumented(rows: int):
     return df.assign(d=df.x12 + df.x13 + np.random.default_rng(1).standard_normal(rows))
 
 
+TITLE = "Collinearity and influence"
 JOBS = [
     Job(
         "30 regressors, fit and VIFs",
@@ -92,6 +93,7 @@ JOBS = [
         lambda df: dp.influence(rg.ols(linear(), df).fit()).dfbetas,
         {"R": R(f"dfbetas(lm({linear()}, df))")},
         target=6,
+        is_centred=True,
     ),
     Job(
         "12 regressors, fit and all influence measures",
@@ -100,6 +102,7 @@ JOBS = [
         all_measures,
         {"R": R(f"influence.measures(lm({linear()}, df))$infmat[, c(14:17, 1:13)]")},
         target=2,
+        is_centred=True,
     ),
     Job(
         "12 regressors, fit and outlier test",
@@ -120,6 +123,7 @@ JOBS = [
             )
         },
         target=2,
+        is_centred=True,
     ),
     Job(
         "12 regressors, fit without each of 200 clusters",

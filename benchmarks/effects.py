@@ -84,6 +84,7 @@ def ridge_job(rows, columns, alpha):
     )
 
 
+TITLE = "Effects and ridge"
 JOBS = [
     effect_job(
         "An average marginal effect",

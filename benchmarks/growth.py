@@ -19,6 +19,7 @@ def grouped(rows: int, groups: int) -> pd.DataFrame:
     return normal(rows).assign(g=np.random.default_rng(3).integers(0, groups, rows))
 
 
+TITLE = "Growth"
 JOBS = [
     scaling("12 regressors", normal, linear(), cov_type="HC1"),
     scaling("Ten times the rows", normal, linear(), 2_000_000, cov_type="HC1"),

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-BUDGET = 1.0  # seconds of runs for each tool in each job
+BUDGET = 0.6  # seconds of runs for each tool in each job
 SLOW = 5.0  # a first run this long is the only one; a shorter one may be mostly warming up
 TIMEOUT = 120  # seconds for R, some of whose methods take time as the square of the rows
 
@@ -67,6 +67,8 @@ class Job:
         peers: The task in each peer, by name.
         target: The fastest peer's time over that of regress, at least.
         tolerance: The largest relative difference in any number; None compares nothing.
+        is_centred: Whether each column of the result scatters about zero. An entry near zero is
+            then the remainder of a sum that cancels, so it is judged by its column's typical size.
         memory: The peak allocation of regress over the size of the input frame, at most.
         is_one_size: Whether `--rows` should skip it: its data are fixed, or grow as rows squared.
     """
@@ -80,6 +82,7 @@ class Job:
     tolerance: float | None = 1e-8
     memory: float | None = None
     is_one_size: bool = False
+    is_centred: bool = False
 
 
 @dataclass(frozen=True)
@@ -134,14 +137,18 @@ def _write_for_r(frame: pd.DataFrame, folder: Path) -> None:
     pd.DataFrame({"name": frame.columns, "kind": kinds}).to_csv(folder / "columns", index=False)
 
 
-def difference(ours: Any, theirs: Any) -> float:
+def difference(ours: Any, theirs: Any, is_centred: bool = False) -> float:
     """The largest relative difference; infinite if the sizes or the missing values differ."""
     a, b = _flat(ours), _flat(theirs)
     if a.shape != b.shape:
         return np.inf
     differ = (a != b) & ~(np.isnan(a) & np.isnan(b))
-    a, b = a[differ], b[differ]
-    gaps = np.abs(a - b) / np.maximum(np.abs(a), np.abs(b))
+    sizes = np.maximum(np.abs(a), np.abs(b))
+    if is_centred:
+        parts = map(np.abs, map(np.asarray, ours if isinstance(ours, tuple) else (ours,)))
+        typical = tuple(np.broadcast_to(np.median(own, axis=0), own.shape) for own in parts)
+        sizes = np.maximum(sizes, _flat(typical))
+    gaps = np.abs(a - b)[differ] / sizes[differ]
     return float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0))
 
 

@@ -50,6 +50,7 @@ def peer_bootstrap(df):
 
 REDUCED = f"{BASE} + z1 + z2"
 WALD = f'wald(feols({REDUCED}, df, vcov = "hetero"), "z", print = FALSE)$stat'
+TITLE = "Weak instruments"
 JOBS = [
     Job(
         "12 regressors, 2SLS and the Anderson-Rubin set",

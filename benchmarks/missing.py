@@ -72,6 +72,7 @@ for (x in paste0("x", 1:4)) {{
 summary(lm(y ~ ., filled))
 {mice(linear(8))}"""
 
+TITLE = "Missing observations"
 JOBS = [
     imputation(
         "wage2, multiple imputation",

@@ -109,6 +109,7 @@ TWO_STAGE = f'fit <- feols({FIXEST_INSTRUMENTED}, df, vcov = "hetero"); i <- c(1
 TESTS = f'fitstat(feols({FIXEST_INSTRUMENTED}, df), c("ivf1", "wh", "sargan"))'
 EFFECTS = f"year <- fixef(feols({ABSORBED}, df))$year; year[-1] - year[1]"
 
+TITLE = "Fixed effects and instruments"
 JOBS = [
     Job(
         "12 regressors, 2SLS, HC1",

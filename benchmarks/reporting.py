@@ -106,6 +106,7 @@ def tidy_by_hand(fit):
     return fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int()
 
 
+TITLE = "Tables and plots"
 JOBS = [
     table(
         "LaTeX",

@@ -82,6 +82,7 @@ def following(name, python, r, packages="", tolerance=1e-8) -> Job:
     return Job(name, partial(survey, regressors=3), 100_000, ours, peers, 2, tolerance)
 
 
+TITLE = "Frames as people have them"
 JOBS = [
     fit_job("Plain floats", normal),
     fit_job("10% missing", gappy),
