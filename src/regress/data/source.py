@@ -41,7 +41,7 @@ class Source:
         return keys
 
     def _header(self) -> list[Any]:
-        return list(self.data.columns.tolist())
+        return list(self.data.columns.to_numpy(object))
 
     @property
     def names(self) -> list[str]:

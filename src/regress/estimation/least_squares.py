@@ -36,8 +36,8 @@ def judge(sample: Sample) -> Conditioned:
         )
 
     def attempt(controls: Ints) -> Conditioned:
-        order = np.append(controls, design.endogenous)
-        orders = [np.append(order, design.response)]
+        order = np.concatenate([controls, design.endogenous])
+        orders = [np.concatenate([order, [design.response]])]
         if design.formula.endogenous:
             orders.append(np.append(controls, design.instruments))
         if not design.formula.intercept:  # do the regressors span a constant anyway?
@@ -55,7 +55,7 @@ def judge(sample: Sample) -> Conditioned:
 def regressors(conditioned: Conditioned) -> tuple[Ints, Floats]:
     """The columns that are kept, and the inverse of their triangular factor."""
     first = conditioned.sweeps[0]
-    size = len(first.kept) - (len(conditioned.gram) - 1 in first.kept)
+    size = len(first.kept) - (first.kept[-1:].tolist() == [len(conditioned.gram) - 1])
     if not size:
         raise RegressError(
             "Every regressor is zero in the sample. Add an intercept or a regressor."
@@ -107,7 +107,8 @@ def refuse_constant_response(sample: Sample) -> None:
 
 
 def _constant(conditioned: Conditioned) -> Floats | None:
-    unit = np.eye(1, len(conditioned.gram))[0]
+    unit = np.zeros(len(conditioned.gram))
+    unit[0] = 1
     if conditioned.matrix.sample.design.formula.intercept:
         return unit
     combination = conditioned.sweeps[-1].dependent.get(0)

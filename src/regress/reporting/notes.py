@@ -25,7 +25,7 @@ def about_fit(fit: Fit) -> list[str]:
 
 def about_covariance(fit: Fit, coefficients: Estimates) -> list[str]:
     notes = list(coefficients.variance.notes)
-    undefined = np.flatnonzero(np.isnan(coefficients.errors) & ~np.isnan(coefficients.values))
+    undefined = (np.isnan(coefficients.errors) & ~np.isnan(coefficients.values)).nonzero()[0]
     if len(undefined) and fit.scores.df_resid > 0:
         names = listing(coefficients.names[j] for j in undefined.tolist())
         why = (
