@@ -133,3 +133,9 @@ def test_a_summary_shows_significant_digits(df, size):
     # Three significant digits are within half a percent.
     close([float(s.replace(",", "")) for s in shown], [fit.params["hours"], fit.bse["hours"]], 5e-3)
     assert max(map(len, lines)) <= 80
+
+
+def test_outputs_have_an_index_of_their_own(df):
+    fit = rg.ols("y ~ x", df).fit()
+    rg.data_problems.influence(fit).leverage.index.name = "row"
+    assert fit.resid.index.name == df.index.name

@@ -228,3 +228,10 @@ def test_gaps_that_a_level_marks_must_come_together_in_new_data(df):
     predicted = fit.predict(new)
     close(predicted[0], df.y[:8].mean())
     assert predicted[1:].isna().all()
+
+
+def test_missingness_compares_arrow_text():
+    frame = make_data(200)[["x", "g", "y"]]
+    frame["x"] = frame.x.mask((frame.g == "a") & (frame.index < 150))
+    same = pytest.importorskip("polars").from_pandas(frame)
+    assert str(dp.missingness(same)) == str(dp.missingness(frame))

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from regress.data.frame import Frame
 from regress.data.labels import Labels
-from regress.data.source import Frame
 from regress.errors import RegressError, count
 from regress.numerics import Floats, Ints
 

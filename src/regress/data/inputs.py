@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from regress.data.arrow import ArrowSource
-from regress.data.source import COPY, Frame, Source
+from regress.data.frame import Frame
+from regress.data.source import COPY, Source
 from regress.errors import RegressError, require
 
 

@@ -17,8 +17,9 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from regress.data.frame import Frame
 from regress.data.parts import Parts, T, U
-from regress.data.source import Frame, Source
+from regress.data.source import Source
 from regress.errors import RegressError
 
 _FAN_IN = 4  # of the tree of merges

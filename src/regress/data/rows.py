@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from regress.data.frame import Frame
 from regress.data.labels import Labels
 from regress.data.ledger import Ledger
-from regress.data.source import Frame
 from regress.numerics import Bools, Floats, Ints
 
 # Columns whose combinations label groups of rows: a cluster variable, or an absorbed effect.
@@ -33,7 +33,8 @@ class Rows:
 
     @property
     def index(self) -> pd.Index:
-        return self.frame.index if self.positions is None else self.frame.index[self.positions]
+        index = self.frame.index  # as a view, or naming one output's index would name them all
+        return index.view() if self.positions is None else index[self.positions]
 
     @property
     def weights_or_ones(self) -> Floats:

@@ -17,8 +17,6 @@ from regress.errors import RegressError, suggest
 # Only with pandas 3's copy-on-write is a frame that we keep safe from the user's later edits.
 COPY = int(pd.__version__.split(".")[0]) < 3
 
-__all__ = ["COPY", "Frame", "Source", "unknown_column"]
-
 
 @dataclass(frozen=True)
 class Source:

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import is_boolean, unbox
-from regress.data.source import Frame, Source
+from regress.data.frame import Frame
+from regress.data.source import Source
 from regress.errors import RegressError
 from regress.numerics import Bools
 

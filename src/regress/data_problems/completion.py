@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import as_float, gaps
-from regress.data.source import Frame, Source
+from regress.data.frame import Frame
+from regress.data.source import Source
 from regress.data.subset import Subset
 from regress.data_problems.predictors import Predictors
 from regress.design.sample import Sample

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_numbers
+from regress.data.frame import Frame
 from regress.data.labels import Labels, in_order
-from regress.data.source import COPY, Frame
+from regress.data.source import COPY
 from regress.design.variables import MISSING
 from regress.errors import RegressError
 from regress.numerics import Bools, Floats

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from regress.data.frame import Frame
 from regress.data.ledger import Ledger
-from regress.data.source import Frame
 from regress.errors import RegressError, listing
 from regress.inference.estimates import Estimates
 from regress.inference.pooling import Pooled, pool

@@ -8,8 +8,8 @@ import pandas as pd
 from tqdm import tqdm
 
 from regress.data.columns import as_float
+from regress.data.frame import Frame
 from regress.data.inputs import open_source
-from regress.data.source import Frame
 from regress.data_problems.completion import Completion
 from regress.data_problems.filling import with_indicators
 from regress.data_problems.imputation import Imputed

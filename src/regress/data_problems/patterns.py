@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import as_float, gaps, is_boolean, is_numeric
+from regress.data.columns import as_float, gaps, is_boolean, is_numeric, may_be_text
+from regress.data.frame import Frame
 from regress.data.labels import Labels, in_order
-from regress.data.source import Frame
 from regress.design.indicators import patterns_of
 from regress.drawing import Axes, charts
 from regress.errors import count, listing
@@ -140,9 +140,7 @@ def _as_numbers(name: str, values: Floats) -> Iterator[tuple[str, Floats]]:
     """The column, or a dummy for each of its levels, with NaN in the gaps."""
     if is_numeric(values) or is_boolean(values):
         yield name, as_float(values)
-    elif values.dtype.kind == "O" and pd.api.types.is_hashable(
-        next(iter(values[~gaps(values)][:1]), 0)
-    ):
+    elif may_be_text(values) and pd.api.types.is_hashable(next(iter(values[~gaps(values)][:1]), 0)):
         labels = Labels.of(values).compact()
         labels = labels if labels.in_order else labels.recode(in_order(labels.levels))
         for code, level in enumerate(labels.levels if len(labels.levels) <= MAX_LEVELS else ()):

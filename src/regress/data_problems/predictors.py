@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_numbers, unbox
+from regress.data.frame import Frame
 from regress.data.labels import Labels
-from regress.data.source import Frame
 from regress.data_problems.quantities import Quantity, link_powers
 from regress.design.factors import Factor
 from regress.design.sample import Sample

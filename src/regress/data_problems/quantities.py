@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import Polynomial
 
+from regress.data.frame import Frame
 from regress.data.labels import Labels
-from regress.data.source import Frame
 from regress.design.design import Design
 from regress.errors import RegressError
 from regress.numerics import Floats

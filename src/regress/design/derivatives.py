@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from regress.data.columns import as_float, gaps
+from regress.data.frame import Frame
 from regress.data.labels import Labels
-from regress.data.source import Frame
 from regress.design import logic
 from regress.design.design import Design
 from regress.design.factors import Factor

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from regress.data.columns import as_float
-from regress.data.source import Frame
+from regress.data.frame import Frame
 from regress.design.factors import Factor
 from regress.design.functions import FUNCTIONS
 from regress.design.interpreter import Interpreter, place_of

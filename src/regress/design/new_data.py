@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import numbers_in, unbox
+from regress.data.frame import Frame
 from regress.data.inputs import open_source
 from regress.data.labels import Labels, find
 from regress.data.ledger import RowFilter
 from regress.data.parts import Parts
 from regress.data.rows import Grouping, Rows
-from regress.data.source import Frame, Source
+from regress.data.source import Source
 from regress.design.factors import Factor
 from regress.design.sample import Sample
 from regress.design.variables import Variable, of_labels, of_numbers

@@ -12,7 +12,7 @@ from formulaic.transforms import identity
 
 from regress.data.calendar import Timeline
 from regress.data.columns import as_float, gaps, is_boolean
-from regress.data.source import Frame
+from regress.data.frame import Frame
 from regress.design import boxing, logic
 from regress.design.functions import diff, lag, lead
 from regress.design.scope import Scope

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import refuse_disguised_numbers, warn_of_lookalikes
+from regress.data.frame import Frame
 from regress.data.labels import in_order
 from regress.data.ledger import Ledger
 from regress.data.parts import Parts
 from regress.data.rows import Grouping, Rows
-from regress.data.source import Frame, Source
+from regress.data.source import Source
 from regress.design.cells import Cells, drop_singletons
 from regress.design.census import Census, united
 from regress.design.design import Design

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from regress.data.columns import as_float, gaps
+from regress.data.frame import Frame
 from regress.data.labels import Labels
 from regress.data.ledger import RowFilter
 from regress.data.rows import Grouping, Rows
-from regress.data.source import Frame
 from regress.design.factors import Factor
 from regress.design.specification import Specification
 from regress.design.variables import (

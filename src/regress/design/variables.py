@@ -16,8 +16,8 @@ from regress.data.columns import (
     refuse_disguised_numbers,
     unbox,
 )
+from regress.data.frame import Frame
 from regress.data.labels import Labels, find
-from regress.data.source import Frame
 from regress.design.factors import Factor
 from regress.design.functions import C
 from regress.design.interpreter import Interpreter

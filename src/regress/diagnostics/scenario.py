@@ -12,8 +12,8 @@ from scipy.linalg import lapack
 
 from regress.covariance.base import Covariance
 from regress.covariance.cluster import Clustered
+from regress.data.frame import Frame
 from regress.data.rows import Rows
-from regress.data.source import Frame
 from regress.design import new_data
 from regress.design.matrix import Matrix
 from regress.diagnostics.auxiliary import less_effects

@@ -8,9 +8,9 @@ import pandas as pd
 
 from regress.covariance.scores import Scores
 from regress.covariance.variance import Variance
+from regress.data.frame import Frame
 from regress.data.parts import Parts
 from regress.data.rows import Rows
-from regress.data.source import Frame
 from regress.design import new_data
 from regress.design.design import Design
 from regress.design.sample import Sample

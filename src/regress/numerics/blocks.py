@@ -9,11 +9,11 @@ from regress.numerics import Floats, Ints
 
 
 def spans(size: int, width: int, groups: int = 0) -> Iterator[slice]:
-    """Runs of about a megabyte, but long enough for BLAS to reach its full speed.
+    """Runs of a few megabytes, but long enough for BLAS to reach its full speed.
 
     Tables of many `groups` fall out of cache between runs, so then the runs are longer.
     """
-    step = max(120_000 // max(width, 4), min(500_000 // max(width, 1), 8000), 2000)
+    step = max(min(500_000 // max(width, 1), 24_000), 2000)
     if groups * width > 500_000:
         step = max(step, min(2 * groups, 3_000_000 // width))
     return (slice(start, min(start + step, size)) for start in range(0, size, step))
