@@ -67,7 +67,7 @@ class Report:
     def at_other_sizes(self, job: Job, largest: Run) -> Iterator[str]:
         job = replace(job, target=min(job.target or 2, 2), memory=None)
         for rows in self.sizes:
-            names = [] if job.is_one_size else list(largest.peers)
+            names = [] if job.is_one_size or rows > job.most_rows else list(largest.peers)
             if names and rows > largest.rows:
                 names = largest.contenders(rows)
             if not names:

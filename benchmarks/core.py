@@ -98,6 +98,7 @@ JOBS = [
         400_000,
         **tools(f"y ~ state + occupation + {QUADRATICS}", "cluster", "firm"),
         target=8,
+        most_rows=1_000_000,
     ),
     Job("12 regressors, HC3", normal, 800_000, **tools(linear(), "HC3"), target=8),
 ]

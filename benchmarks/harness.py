@@ -71,6 +71,7 @@ class Job:
             then the remainder of a sum that cancels, so it is judged by its column's typical size.
         memory: The peak allocation of regress over the size of the input frame, at most.
         is_one_size: Whether `--rows` should skip it: its data are fixed, or grow as rows squared.
+        most_rows: Beyond these, the peers run out of memory.
     """
 
     name: str
@@ -82,6 +83,7 @@ class Job:
     tolerance: float | None = 1e-8
     memory: float | None = None
     is_one_size: bool = False
+    most_rows: float = np.inf
     is_centred: bool = False
 
 
