@@ -98,13 +98,16 @@ def diagnosed(fit):
 
 
 def battery(df):
-    """What `diagnose` does, but for DFBETAS, which statsmodels finds by refitting n times."""
+    """What `diagnose` does, but for DFBETAS, which statsmodels finds by refitting n times.
+
+    Only R's numbers are compared: statsmodels takes a tiny R² as 1 less a ratio, and loses digits.
+    """
     fit = smf.ols(linear(6), df.sort_values("t")).fit()
     resid, exog = fit.resid, fit.model.exog
     _ = fit.condition_number, fit.get_influence().cooks_distance
     _ = [outliers.variance_inflation_factor(exog, j) for j in range(1, exog.shape[1])]
     correlations = sm.tsa.acf(resid, nlags=10)[1:]  # acorr_ljungbox takes n² steps
-    return [
+    _ = [
         diagnostic.linear_reset(fit, use_f=True).statistic,
         diagnostic.het_breuschpagan(resid, exog)[0],
         diagnostic.het_white(resid, exog)[0],

@@ -170,6 +170,7 @@ JOBS = [
             "R": R(f"fit <- lm({linear()}, df); c(hatvalues(fit), cooks.distance(fit))"),
         },
         target=2,
+        is_centred=True,
     ),
     Job(
         "12 regressors, fit and refit without three rows",

@@ -224,6 +224,11 @@ def test_names_levels_and_hypotheses_are_never_run(df, tmp_path, monkeypatch):
     close(rg.ols(f"y ~ I(-`{code}`)", data).fit().resid, rg.ols("y ~ z", df).fit().resid)
     for result in (fit.summary(), fit.diagnose(), dp.vif(fit), dp.compare_missing("y ~ .", data)):
         str(result)
+    for escape in (f"x` + I({code}) + `z", f"x`.isna() * {code} + `z", "pd"):
+        for frame in (df[["w", "x", "z"]], df[["x", "z", "w"]]):
+            odd = frame.rename(columns={"w": escape})
+            close(dp.vif(odd).vif, dp.vif(frame).vif)
+            str(dp.missingness(odd)), dp.impute_with_indicators(odd)
     plain = rg.ols("y ~ x", df).fit()
     for method in (plain.t_test, plain.f_test, plain.delta, plain.marginal_effects):
         with refused():

@@ -198,7 +198,7 @@ class ClusterInfluence(Tabular):
         worst, limits = self.flagged(), self.thresholds
         facts = [
             ("Flagged", f"{len(worst):,} of {len(self.leverage):,} clusters"),
-            ("DFBETAS in errors", self._results._coefficients.variance.label),
+            ("DFBETAS in errors", self._results._variance.label),
         ]
         counts = {name: int((worst[name].abs() > limit).sum()) for name, limit in limits.items()}
         return _table("Influential clusters", worst, facts, limits, counts | {"any": len(worst)})
@@ -233,7 +233,7 @@ def influence(fit: Results, cluster: Any = None) -> Influence | ClusterInfluence
         pd.Series(leverage, levels, name="leverage").iloc[order],
         pd.Series(distances, levels, name="cooks_distance").iloc[order],
         pd.DataFrame(changes, levels, Names.of(fit._coefficients.names)).iloc[order],
-        type(fit)(fit.model, inner, fit._covariance, fit._coefficients),
+        type(fit)(fit.model, inner, fit._covariance, fit._variance),
         name,
     )
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regress.data.inputs import open_source
 from regress.data_problems.refits import as_results
+from regress.design.formula import of_columns
 from regress.design.sample import Sample
 from regress.design.selection import Needs
 from regress.design.specification import Specification
@@ -44,8 +45,7 @@ def vif(fit: Any, *, weights: Any = None) -> pd.DataFrame:
     names = [name for name in source.names if not (isinstance(weights, str) and name == weights)]
     if not names:
         raise RegressError("The frame has no columns to take as regressors.")
-    # A design needs a response. This one is zero in every row used, and is never looked at.
-    formula = f"I(`{names[0]}`.isna()) ~ " + " + ".join(f"`{name}`" for name in names)
+    formula = of_columns(tuple(names))
     sample = Sample.draw(Specification.of(formula, source, {}, weights=weights), Needs())
     if sample.ledger.dropped:
         warn(f"The VIFs leave out some rows: {sample.ledger.reasons}.")

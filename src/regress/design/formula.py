@@ -80,6 +80,19 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         raise RegressError(f"Cannot read the formula {text[:200]!r}. {reason} {_FORM}") from error
 
 
+@lru_cache(maxsize=32)
+def of_columns(names: tuple[str, ...]) -> Formula:
+    """Just these regressors. Their names never pass through text that is run.
+
+    A design needs a response. This one is zero in every row used, and is never looked at.
+    """
+    _refuse_past_limit(len(names))
+    code: Any = ast.parse("I(x).isna()", mode="eval").body
+    code.func.value.args[0].id = names[0]
+    response = Factor("<no response>", code)
+    return Formula("", response, True, tuple(Term((Factor.column(name),)) for name in names))
+
+
 class _Parser:
     """Factors reach formulaic as `_0`, `_1`, ..., so that any name or code is safe there."""
 

@@ -30,7 +30,7 @@ class Specification:
     @classmethod
     def of(
         cls,
-        text: str,
+        text: str | Formula,
         data: Any,
         caller: Mapping[str, Any],
         subset: Any = None,
@@ -40,7 +40,7 @@ class Specification:
     ) -> "Specification":
         """`caller` has the names that the user's code can see; `columns`: weights, time, unit."""
         source = open_source(data)
-        formula = parse(text, source.names)
+        formula = text if isinstance(text, Formula) else parse(text, source.names)
         if subset is not None:
             source, subset = Subset.of(subset, source, caller)
         names: dict[str, Any] = {}

@@ -119,15 +119,25 @@ class Regressors:
 
         The columns have length 1 and are not centred (Belsley, Kuh and Welsch 1980, chapter 3).
         """
-        columns, root = self.centred[:2] if self.design.formula.effects else (self.kept, self.root)
+        columns, root = self._scaled()
         order = np.argsort(columns)
-        _, values, vectors = np.linalg.svd(root / lengths(root.T), full_matrices=False)
+        _, values, vectors = np.linalg.svd(root, full_matrices=False)
         shares = (vectors[:, order] / values[:, None]) ** 2
         return pd.DataFrame(
             shares / shares.sum(axis=0),
             pd.Index(values[:1] / values, name="condition_index"),
             Names.of(self.design.names[j] for j in columns[order]),
         )
+
+    @property
+    def condition_index(self) -> float:
+        """The largest of those."""
+        values = np.linalg.svd(self._scaled()[1], compute_uv=False)
+        return float(values[0] / values[-1])
+
+    def _scaled(self) -> tuple[Ints, Floats]:
+        columns, root = self.centred[:2] if self.design.formula.effects else (self.kept, self.root)
+        return columns, root / lengths(root.T)
 
     def _between(self) -> Floats:
         """A root of the part of the slopes' cross-product that the absorbed effects explain."""

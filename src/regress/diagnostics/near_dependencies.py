@@ -80,7 +80,7 @@ def near_dependencies(regressors: Regressors) -> list[NearDependency]:
         levels = vifs * (regressors.conditioned.moments.norms[columns] / sizes) ** 2
         least = _LEVEL if found else min(_LEVEL, levels[left].max())
         flat = np.flatnonzero(left & (levels >= least))
-        if len(flat) and regressors.decomposition().index[-1] > HIGH_INDEX:
+        if len(flat) and regressors.condition_index > HIGH_INDEX:
             names = tuple(design.names[j] for j in columns[flat])
             words = f"the intercept is close to a multiple of {listing(names)}"
             found.append(

@@ -26,8 +26,8 @@ class Rank(Tabular):
     def of(cls, fit: Fit) -> "Rank":
         names = [fit.design.names[j] for j in fit.design.reported]
         omitted = {name: fit.omitted[name] for name in names if name in fit.omitted}
-        indices = Regressors.of(fit).decomposition().index if len(names) > len(omitted) else [1]
-        return cls(len(names), omitted, float(indices[-1]))
+        index = Regressors.of(fit).condition_index if len(names) > len(omitted) else 1.0
+        return cls(len(names), omitted, index)
 
     @property
     def rank(self) -> int:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from regress.covariance.base import Covariance
+from regress.covariance.classical import Classical
 from regress.covariance.options import configure, several
 from regress.covariance.variance import Variance
 from regress.data.ledger import Ledger
@@ -28,7 +30,7 @@ class Core(Reported):
     model: Inputs
     _fit: Fit
     _covariance: Covariance
-    _coefficients: Coefficients
+    _variance: Variance
 
     @classmethod
     def _of(cls, model: Inputs, fit: Fit, covariance: Covariance) -> Self:
@@ -36,10 +38,15 @@ class Core(Reported):
             variance = covariance.variance(fit.scores)
         else:
             variance = Variance(root=np.full((fit.scores.rank, 1), np.nan), df=0, label="none")
-        coefficients = fit.coefficients(variance)
-        for note in about_covariance(fit, coefficients):
-            warn(note)
-        return cls(replace(model, _fitted=fit.sample), fit, covariance, coefficients)
+        results = cls(replace(model, _fitted=fit.sample), fit, covariance, variance)
+        if not isinstance(covariance, Classical):  # which leaves no error undefined
+            for note in about_covariance(fit, results._coefficients):
+                warn(note)
+        return results
+
+    @cached_property
+    def _coefficients(self) -> Coefficients:  # type: ignore[override]
+        return self._fit.coefficients(self._variance)
 
     @property
     def sample(self) -> Ledger:
@@ -65,7 +72,7 @@ class Core(Reported):
     @property
     def use_t(self) -> bool:
         """Whether tests and intervals use Student's t rather than the normal."""
-        return self._coefficients.variance.use_t
+        return self._variance.use_t
 
     def with_cov(
         self: R,

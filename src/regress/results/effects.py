@@ -34,7 +34,7 @@ class Effects(Core):
                 per unit) or "dyex" (the change in the response per proportional change).
             change: In place of a slope: a step such as 1, or a pair (from, to).
         """
-        variance = self._coefficients.variance
+        variance = self._variance
         return effects.marginal.marginal_effects(
             self._fit, variance, variables, at, by, kind, change
         )
@@ -52,12 +52,12 @@ class Effects(Core):
 
         The arguments are those of `marginal_effects`, with one value for each variable in `at`.
         """
-        variance = self._coefficients.variance
+        variance = self._variance
         return effects.marginal.row_effects(self._fit, variance, variable, at, kind, change, alpha)
 
     def average_predictions(self, at: Any = None, by: Any = None) -> effects.margins.Margins:
         """The mean prediction, with `at` and `by` as in `marginal_effects`."""
-        return effects.marginal.average_predictions(self._fit, self._coefficients.variance, at, by)
+        return effects.marginal.average_predictions(self._fit, self._variance, at, by)
 
     def turning_point(
         self, variable: str, at: Any = None, alpha: float = 0.05
@@ -68,7 +68,7 @@ class Effects(Core):
         `at` fixes the variables that it interacts with, which are otherwise averaged over.
         """
         return effects.turning_points.TurningPoint.of(
-            self._fit, self._coefficients.variance, variable, at, alpha
+            self._fit, self._variance, variable, at, alpha
         )
 
     def delta(self, expression: Any) -> Estimates:

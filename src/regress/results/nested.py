@@ -28,7 +28,7 @@ class Nested(Statistics):
         if self.cov_type == "nonrobust" or not self._covariance.rules.robust_comparison:
             test = classical_f(added.gain, added.df, self.scale, self.df_resid)
         else:
-            test = added.wald(self._coefficients.variance)
+            test = added.wald(self._variance)
         return Comparison(*test, added.df)
 
     def compare_lr_test(self, restricted: Statistics) -> Comparison:

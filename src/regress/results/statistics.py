@@ -14,7 +14,7 @@ from regress.results.core import Core
 class Statistics(Core):
     @cached_property
     def _goodness(self) -> Goodness:
-        return Goodness(self._fit, self._coefficients.variance)
+        return Goodness(self._fit, self._variance)
 
     @property
     def nobs(self) -> int:
@@ -114,4 +114,4 @@ class Statistics(Core):
 
         A new observation's variance is s² over its weight, which is 1 unless given.
         """
-        return predictions.Prediction.of(self._fit, self._coefficients.variance, exog, weights)
+        return predictions.Prediction.of(self._fit, self._variance, exog, weights)
