@@ -9,11 +9,13 @@ from regress.numerics import Floats, Ints
 
 
 def spans(size: int, width: int, groups: int = 0) -> Iterator[slice]:
-    """Runs of a few megabytes, but long enough for BLAS to reach its full speed.
+    """Runs of a megabyte or a few, but long enough for BLAS to reach its full speed.
 
     Tables of many `groups` fall out of cache between runs, so then the runs are longer.
     """
-    step = max(min(500_000 // max(width, 1), 24_000), 2000)
+    # Long runs save calls, but beside small data the allocator fetches their pages anew each time.
+    long = min(max(size // 32, 8000), 24_000)
+    step = max(120_000 // max(width, 4), min(500_000 // max(width, 1), long), 2000)
     if groups * width > 500_000:
         step = max(step, min(2 * groups, 3_000_000 // width))
     return (slice(start, min(start + step, size)) for start in range(0, size, step))
