@@ -150,9 +150,8 @@ class HAC(Covariance):
         if self.bandwidth is not None:
             return self.bandwidth, f"bandwidth {self.bandwidth:g}"
         lags = int(self.setting(scores, series).lags if self.maxlags is None else self.maxlags)
-        return lags + 1, count(
-            lags, "lag"
-        ) if self._kernel().is_bounded else f"bandwidth {lags + 1}"
+        words = count(lags, "lag") if self._kernel().is_bounded else f"bandwidth {lags + 1}"
+        return lags + 1, words
 
     def _factor(self, scores: Scores, groups: int) -> float:
         correction = self.rules.hac_factor if self.use_correction is None else self.use_correction

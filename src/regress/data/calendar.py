@@ -79,7 +79,7 @@ class Timeline:
         name, labels = str(frame.columns[time].name), _labels(frame, time, positions)
         times = _times(labels, name)
         # The step is that of the whole column, so that a subset leaves gaps rather than hides them.
-        whole = times if positions is None else _times(Labels.of(frame.columns[time]), name)
+        whole = times if positions is None else _times(frame.labels(time), name)
         clock = clock or Clock.of(whole, name)
         timeline = cls(clock.ticks(times, name)[labels.compact().codes], units, clock)
         if not repeats and not (steps := np.diff(timeline.keys[timeline.order])).all():
@@ -114,7 +114,7 @@ class Timeline:
 
 
 def _labels(frame: Frame, name: str, positions: Ints | None) -> Labels:
-    labels = Labels.of(frame.columns[name]).take(positions)
+    labels = frame.labels(name).take(positions)
     if missing := int(np.count_nonzero(labels.codes < 0)):
         raise RegressError(
             f"{frame.columns[name].name} is missing in {count(missing, 'row')}, which therefore "

@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from regress.data.columns import as_float, is_numeric, unbox
+from regress.data.frame import Frame
 from regress.design.logic import is_column
 
 
-def operand(column: pd.Series) -> Any:
+def operand(frame: Frame, name: str) -> Any:
     """A column's values, with numbers as float64, in which arithmetic does not wrap round."""
-    values = unbox(column)
+    values = frame.values(name)
     if not is_numeric(values):
         return values
     numbers = as_float(values)
-    is_rounded = column.dtype.kind != "f" and has_lost_digits(numbers)
-    if is_rounded and column.nunique() > pd.Series(numbers).nunique():
+    is_rounded = frame.dtype(name).kind != "f" and has_lost_digits(numbers)
+    if is_rounded and (column := frame.columns[name]).nunique() > pd.Series(numbers).nunique():
         raise TypeError(
             f"{column.name} has whole numbers too long for float64 to tell apart. Compute this "
             "as a column, or convert them to text or to float"

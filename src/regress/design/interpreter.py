@@ -33,10 +33,7 @@ class Interpreter(Operations):
 
     def visit(self, node: ast.expr) -> Any:
         if (name := dotted(node)) in self.scope.columns:
-            values = self.frame.values(held := self.scope.columns[str(name)])
-            is_float = self.frame.dtype(held).kind == "f"
-            is_safe = is_float or (is_numeric(values) and not boxing.has_lost_digits(values))
-            return as_float(values) if is_safe else boxing.operand(self.column(str(name)))
+            return boxing.operand(self.frame, self.scope.columns[str(name)])
         match node:
             case ast.Constant(value):
                 return value

@@ -258,6 +258,5 @@ def check_deletable(fit: Fit, cluster: str | None = None) -> None:
 
 
 def _holds_whole_series(fit: Fit, cluster: str) -> bool:
-    ordering = Ordering.of(fit.sample, "influence")
-    codes = fit.sample.parts.local("influence").codes((cluster,))[ordering.order]
-    return bool(np.isinf(ordering.gaps[1:][np.diff(codes) != 0]).all())
+    codes = fit.sample.parts.local("influence").codes((cluster,))
+    return Ordering.of(fit.sample, "influence").keeps_units_whole(codes)

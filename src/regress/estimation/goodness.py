@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from regress.covariance.variance import UntestableError, Variance
+from regress.covariance.variance import UntestableError
 from regress.estimation.fit import Fit
+from regress.inference.estimates import Estimates
 from regress.inference.tests import Test
 
 
 @dataclass(frozen=True)
 class Goodness:
     fit: Fit
-    variance: Variance
+    coefficients: Estimates
 
     @property
     def df_model(self) -> int:
@@ -39,8 +40,8 @@ class Goodness:
         null = "all slopes are zero"
         try:
             if self.df_model:
-                slopes, coefficients = self.fit.slopes(), self.fit.coefficients(self.variance)
-                return coefficients.test_independent(slopes, np.zeros(len(slopes)), null, True)
+                slopes = self.fit.slopes()
+                return self.coefficients.test_independent(slopes, np.zeros(len(slopes)), null, True)
         except UntestableError:
             pass
         return Test("F test", null, np.nan, np.nan, "not available")

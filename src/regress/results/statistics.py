@@ -14,7 +14,7 @@ from regress.results.core import Core
 class Statistics(Core):
     @cached_property
     def _goodness(self) -> Goodness:
-        return Goodness(self._fit, self._variance)
+        return Goodness(self._fit, self._coefficients)
 
     @property
     def nobs(self) -> int:
