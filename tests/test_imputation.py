@@ -171,6 +171,69 @@ def test_a_square_is_covered_where_its_tails_have_no_donors(formula, term, shape
     assert coverage >= 0.85
 
 
+@pytest.mark.parametrize(
+    ("formula", "same"),
+    [
+        ("y ~ x + z + I(x * z)", "y ~ x + z + x:z"),
+        ("y ~ bs(x, df=4)", "y ~ bs(x, df=4, extrapolation='extend')"),
+    ],
+)
+def test_spelling_does_not_change_the_imputations(formula, same):
+    data = thinned(lambda u: 4 * u).assign(z=np.random.default_rng(1).normal(size=400))
+    first, second = impute(formula, data), impute(same, data)
+    close(*([own.x for own in pooled.completed] for pooled in (first, second)))
+    close(first.params.to_numpy(), second.params.to_numpy())
+
+
+@pytest.mark.parametrize("terms", ["x + I(x > 5)", "I(x - z)", "log(x / z)"])
+def test_every_kind_of_term_reaches_a_tail_without_donors(terms):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(5, 1, 600), rng.uniform(1, 1.1, 600)
+    y = x + rng.normal(0, 0.3, 600)
+    data = pd.DataFrame({"y": y, "x": np.where(y > 6, np.nan, x), "z": z})
+    imputed = np.mean([own.x[y > 7] for own in impute(f"y ~ {terms}", data, 10).completed])
+    assert imputed > data.x.max()
+    assert abs(imputed - x[y > 7].mean()) < 0.3
+
+
+@pytest.mark.parametrize("terms", ["bs(x, df=4, upper_bound=4)", "x + log(z - x)"])
+def test_imputed_values_stay_where_the_terms_have_a_value(terms):
+    pooled = impute(f"y ~ {terms}", thinned(lambda u: 4 * u).assign(z=4.0))
+    assert pooled.nobs == 400
+    assert max(own.x.max() for own in pooled.completed) <= 4
+
+
+def test_a_spline_is_covered_where_its_tails_have_no_donors():
+    rng, slopes = np.random.default_rng(0), []
+    for _ in range(20):
+        data = population(rng, 400, square=1)
+        data["x"] = data.x.mask(rng.random(400) < expit(0.7 * data.y - 1.5))
+        pooled = dp.multiple_imputation("y ~ bs(x, df=4) + z", data, 5, rng)
+        slopes.append(pooled.pool(lambda fit: fit.marginal_effects("x", at={"x": 1})).conf_int())
+    low, high = np.vstack(slopes).T
+    assert abs(np.mean(low + high) / 2 - 3) < 0.25  # within the observed values, 0.7 too steep
+    assert np.mean((low < 3) & (high > 3)) >= 0.85
+
+
+@pytest.mark.parametrize("gappy", ["x", "w"])
+@pytest.mark.parametrize(
+    ("term", "function"),
+    [
+        ("I(x / w)", np.divide),
+        ("log(x / w)", lambda x, w: np.log(x / w)),
+        ("I(log(x) * (w > 1))", lambda x, w: np.log(x) * (w > 1)),
+    ],
+)
+def test_a_function_of_two_columns_is_not_diluted(term, function, gappy):
+    def make(rng):
+        x, w = rng.lognormal(0, 0.7, (2, 2000))
+        data = pd.DataFrame({"y": function(x, w) + rng.normal(0, 0.5, 2000), "x": x, "w": w})
+        return blank(data, gappy, range(0, 2000, 3))
+
+    # Imputing from x, w and their product alone loses a fifth of the ratio's slope.
+    assert abs(simulate(make, f"y ~ {term}", term, 1, 4)[0]) < 0.03
+
+
 def test_values_beyond_the_donors_keep_the_column_s_kind():
     rng = np.random.default_rng(0)
     size = rng.gamma(2, 20, 400)

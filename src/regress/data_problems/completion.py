@@ -14,6 +14,7 @@ from regress.data.subset import Subset
 from regress.data_problems.predictors import Predictors
 from regress.design.sample import Sample
 from regress.design.specification import Specification
+from regress.design.transforms import open_ends
 from regress.design.variables import Evaluator
 from regress.diagnostics.refitting import positions
 from regress.errors import RegressError, listing, warn
@@ -37,6 +38,7 @@ class Completion:
             spec = replace(spec, subset=Subset((name,)))
         evaluator = Evaluator(spec.scope, {})
         offers = _offers(spec, evaluator, frame, inside)
+        open_ends(evaluator.memory)  # an imputed value may lie beyond the observed ones
         spec = replace(spec, source=source, memory=evaluator.memory)
 
         # A trial fit, with any values in the gaps, shows which rows the imputations will have.

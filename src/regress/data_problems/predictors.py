@@ -1,6 +1,7 @@
 """The imputation model: all that the formula relates, so that imputing erases none of it."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 from regress.data.columns import as_float, gaps, is_numeric, refuse_disguised_numbers, unbox
 from regress.data.frame import Frame
 from regress.data.labels import Labels
-from regress.data_problems.quantities import Quantity, link_powers
+from regress.data_problems.quantities import Quantity, link_powers, rows_of
+from regress.data_problems.sections import Recipe, has_values, recipe, sections
 from regress.design.factors import Factor
 from regress.design.sample import Sample
 from regress.errors import RegressError, count, listing
@@ -29,8 +31,9 @@ class Predictors:
         """`sample` has stand-ins in the gaps of the `wanted` columns; `frame` has the gaps."""
         self._sample, self._rows = sample, sample.parts.local("multiple_imputation")
         self._features: dict[str, dict[str, Floats | Labels]] = {}
+        self._recipes: dict[str, Recipe] = {}
+        self._joint: dict[Factor, list[str]] = {}  # factors of several columns, some with gaps
         spec, rows, formula = sample.spec, self._rows, sample.spec.formula
-        self._plain: set[str] = set()  # columns that are features as they stand
         self._used = slice(None) if rows.positions is None else rows.positions
         auxiliary = [name for name in auxiliary if name not in spec.scope.columns.values()]
         holes = {name: gaps(frame.columns[name])[self._used] for name in (*wanted, *auxiliary)}
@@ -44,7 +47,7 @@ class Predictors:
         self._quantities = {
             name: Quantity(name, as_float(values[self._used]), frame.dtype(name))
             for name in self._gaps
-            if name not in self._plain and _is_numeric(self._features[name])
+            if _has_numbers(self._features[name])
             if is_numeric(values := frame.values(name))
         }
         crossed, response = [], variables[formula.response]
@@ -113,31 +116,41 @@ class Predictors:
 
     def _variable(self, name: str) -> Variable:
         parts = self._features[name]
-        features = np.vstack([_rows_of(own) for own in parts.values()])
         if name in self._quantities:
-            variable, spares = self._quantities[name].variable(
-                self._sample.design, [*parts], features
-            )
+            may_reach = partial(self._may_reach, name)
+            variable, spares = self._quantities[name].variable(parts, self._recipes, may_reach)
             self.spares |= spares
             return variable
+        features = np.vstack([rows_of(own) for own in parts.values()])
         missing = self._gaps.get(name, np.zeros(len(self._rows), bool))
-        return Variable(features, missing, is_ordered=len(features) == 1 and _is_numeric(parts))
+        return Variable(features, missing, is_ordered=len(features) == 1 and _has_numbers(parts))
+
+    def _may_reach(self, name: str, ends: Frame) -> bool:
+        """Whether the gaps of a column may take values as far out as these."""
+        frame, evaluator = self._rows.frame, self._sample.design.evaluator
+        at = np.arange(len(frame))[self._used][self._gaps[name]]
+        joint = (own for own, names in self._joint.items() if {*names} & {*ends.columns})
+        return all(has_values(evaluator, factor, frame, at, ends) for factor in joint)
 
     def _add_factor(self, factor: Factor) -> list[str]:
         """Add a factor's features, and tell which variables it depends on."""
-        scope, rows, label = self._sample.spec.scope, self._rows, factor.label
-        names = [scope.columns[name] for name in scope.variables[label]]
+        evaluator, rows, label = self._sample.design.evaluator, self._rows, factor.label
+        names = [evaluator.scope.columns[name] for name in evaluator.scope.variables[label]]
         if len(names) > 1 and not self._gaps.keys().isdisjoint(names):
+            self._joint[factor] = names
+            for name, values, along in sections(evaluator, factor, names, rows):
+                self._features.setdefault(name, {})[f"{label} along {name}"] = values
+                self._recipes[f"{label} along {name}"] = along
             for name in names:
                 self._add_column(name, rows.frame.columns[name], is_checked=True)
             return names
         name = names[0] if len(names) == 1 else label
         feature = rows.labels[label] if label in rows.labels else rows.values(label)
         self._features.setdefault(name, {})[label] = feature
+        self._recipes[label] = recipe(evaluator, factor, {})
         return [name]
 
     def _add_column(self, name: str, column: pd.Series, is_checked: bool) -> None:
-        self._plain.add(name)
         if column.dtype.kind in "mM":
             column = (column - column.min()) / pd.Timedelta(days=1)
         values, features = unbox(column), self._features.setdefault(name, {})
@@ -151,6 +164,7 @@ class Predictors:
             )
         else:
             features[name] = np.nan_to_num(values[self._used])
+            self._recipes[name] = lambda frame: frame.values(name)
 
     def _label(self, name: str) -> str:
         source = self._sample.spec.source
@@ -167,12 +181,5 @@ class Predictors:
         return sum(prod(map(self._size, term)) for term in terms)
 
 
-def _is_numeric(features: Mapping[str, Floats | Labels]) -> bool:
-    return not any(isinstance(own, Labels) for own in features.values())
-
-
-def _rows_of(feature: Floats | Labels) -> Floats:
-    """A row for each of its columns or dummies."""
-    if isinstance(feature, Labels):
-        return (feature.codes == np.arange(1, len(feature.levels))[:, None]).astype(float)
-    return np.atleast_2d(feature.T).astype(float)
+def _has_numbers(features: Mapping[str, Floats | Labels]) -> bool:
+    return not all(isinstance(own, Labels) for own in features.values())

@@ -1,6 +1,6 @@
 """Columns of numbers whose gaps may take values that no row has, in a tail where donors run out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.polynomial import Polynomial
 
 from regress.data.frame import Frame
 from regress.data.labels import Labels
-from regress.design.design import Design
+from regress.data_problems.sections import Recipe
 from regress.errors import RegressError
 from regress.numerics import Floats
 from regress.numerics.chained import Variable
@@ -29,26 +29,30 @@ class Quantity:
     powers: list[tuple["Quantity", Polynomial]] = field(default_factory=list)  # computed from it
 
     def variable(
-        self, design: Design, labels: Sequence[str], features: Floats
+        self,
+        features: Mapping[str, Floats | Labels],
+        recipes: Mapping[str, Recipe],
+        may_reach: Callable[[Frame], bool],
     ) -> tuple[Variable, dict[str, pd.Series]]:
-        """From the features of these factors: a variable with spare values, and their columns."""
+        """From its features, by label: a variable with spare values, and their columns."""
         missing = np.isnan(self.values)
         values = _spare_values(self.values[~missing])
         members = [(self, values), *((own, power(values)) for own, power in self.powers)]
         columns = {own.name: own._stored(exact) for own, exact in members}
         frame = Frame(columns, columns[self.name].index)
-        factors = {factor.label: factor for factor in design.formula.factors}
+        table = np.vstack([self.values, *map(rows_of, features.values())])
         try:
-            found = [design.evaluator.evaluate(factors[f], frame).values for f in labels]
-            # A response such as I(y > 0) comes as labels.
-            parts = [own.decode() if isinstance(own, Labels) else own for own in found]
-            spare = np.column_stack([frame.values(self.name), *parts]).T
-        except RegressError:  # such as a spline, which ends at its outer knots
-            spare = np.full((len(features) + 1, len(values)), np.nan)
+            parts = (_rows_like(own, recipes[label](frame)) for label, own in features.items())
+            spare = np.vstack([rows_of(frame.values(self.name)), *parts])
+        except RegressError:  # such as C(x) with its levels listed
+            spare = np.full((len(table), len(values)), np.nan)
         suits = np.isfinite(spare).all(axis=0)
         for own, exact in members:  # a narrow type cannot hold them all
             suits &= np.isclose(frame.values(own.name), exact, 1e-6, 1e-6 * own._range)
-        table = np.hstack([np.vstack([self.values, features]), spare[:, suits]])
+        if suits.any():
+            ends = np.flatnonzero(suits)[[values[suits].argmin(), values[suits].argmax()]]
+            suits &= may_reach(frame.take(ends))
+        table = np.hstack([table, spare[:, suits]])
         # The scale of its first term, such as a logarithm, is likely the best for a linear model.
         distinct, first = np.unique(table[0], return_index=True)
         rises = np.diff(table[1, first[~np.isnan(distinct)]])
@@ -68,6 +72,14 @@ class Quantity:
             limits = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
             values = values.clip(max(limits.min, -(2**53)), min(limits.max, 2**53))
         return pd.Series(values).astype(self.dtype if self.dtype.kind in "fiu" else object)
+
+
+def rows_of(feature: Floats | Labels) -> Floats:
+    """A row for each of its columns or dummies."""
+    if isinstance(feature, Labels):
+        dummies = feature.codes == np.arange(1, len(feature.levels))[:, None]
+        return np.where(feature.codes < 0, np.nan, dummies)
+    return np.atleast_2d(feature.T).astype(float)
 
 
 def link_powers(quantities: Mapping[str, Quantity]) -> dict[str, str]:
@@ -106,6 +118,13 @@ def _links(alike: Sequence[Quantity]) -> Iterator[tuple[float, Quantity, Quantit
                 if (error := np.abs(power(x) - table[j]).max()) < tolerances[j]:
                     yield error / ranges[j], root, alike[j], power
                     break
+
+
+def _rows_like(feature: Floats | Labels, found: Floats | Labels) -> Floats:
+    if not isinstance(found, Labels):
+        return rows_of(found)
+    # A response such as I(y > 0) comes as labels.
+    return rows_of(found.recode(feature.levels) if isinstance(feature, Labels) else found.decode())
 
 
 def _spare_values(observed: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """`center`, `poly` and splines, which learn from the finite rows of the subset."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from regress.design.logic import is_column
 from regress.numerics import Bools
 
 MAX_BASIS = 1_000  # columns of one spline
+_OPEN = "has_open_ends"
 
 
 def transform(
@@ -27,10 +28,14 @@ def transform(
 ) -> Any:
     """The transform of the first argument, which keeps its gaps. `learning` fills `state`."""
     values, *rest = args
-    _refuse_too_wide(function, rest, keywords)
+    named = inspect.signature(function).bind_partial(None, *rest).arguments | keywords
+    named = {name: value for name, value in named.items() if value is not None}
+    _refuse_too_wide(named)
     values = as_float(values) if is_boolean(values) else values
     usable: Any = np.isfinite(values) if is_numeric(values) else ~gaps(values)
     usable = usable.all(axis=1) if usable.ndim == 2 else usable
+    if _OPEN in state and "extrapolation" not in named:
+        keywords, usable = keywords | {"extrapolation": "extend"}, usable & _within(values, named)
 
     def on(rows: Bools, state: dict[str, Any]) -> Any:
         given = [x[rows] if is_column(x, len(rows)) and not rows.all() else x for x in args[1:]]
@@ -42,7 +47,7 @@ def transform(
         result: Any = on(chosen, state) if chosen.any() else np.empty(0)
     if not learning or (subset is not None and chosen.any()):
         # Other rows matter to a lag, but a spline may not be defined beyond its outer knots.
-        chosen = chosen | (usable & _within_bounds(values, state))
+        chosen = chosen | (usable & _within(values, state))
         result = on(chosen, dict(state))
     if chosen.all():
         return result
@@ -52,6 +57,13 @@ def transform(
         spread[np.isinf(values)] = np.inf
     is_frame = isinstance(result, pd.DataFrame)
     return pd.DataFrame(spread, columns=result.columns) if is_frame else spread
+
+
+def open_ends(memory: Mapping[str, dict[Any, Any]]) -> None:
+    """Have each B-spline continue its end pieces, as far as any bounds that the formula gives."""
+    for state in (state for own in memory.values() for state in own.values()):
+        if isinstance(state, dict) and "knots" in state and "cyclic" not in state:
+            state[_OPEN] = True
 
 
 def plain(value: Any) -> Any:
@@ -67,15 +79,13 @@ def plain(value: Any) -> Any:
     return pd.DataFrame(inner, columns=metadata.column_names) if metadata.column_names else inner
 
 
-def _within_bounds(values: Any, state: dict[str, Any]) -> Any:
-    if "lower_bound" not in state:
-        return True
-    return (values >= state["lower_bound"]) & (values <= state["upper_bound"])
+def _within(values: Any, bounds: dict[str, Any]) -> Any:
+    low, high = bounds.get("lower_bound"), bounds.get("upper_bound")
+    return (low is None or values >= low) & (high is None or values <= high)
 
 
-def _refuse_too_wide(function: Any, rest: list[Any], keywords: dict[str, Any]) -> None:
-    given = inspect.signature(function).bind_partial(None, *rest).arguments | keywords
-    if (given.get("degree") or 0) > MAX_POWER:
+def _refuse_too_wide(given: dict[str, Any]) -> None:
+    if given.get("degree", 0) > MAX_POWER:
         raise ValueError(f"the degree may be at most {MAX_POWER}")
-    if max(given.get("df") or 0, np.size(given.get("knots", 0))) > MAX_BASIS:
+    if max(given.get("df", 0), np.size(given.get("knots", 0))) > MAX_BASIS:
         raise ValueError(f"a spline may have at most {MAX_BASIS:,} columns")
