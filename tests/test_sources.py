@@ -199,3 +199,23 @@ def test_names_edited_in_place_do_not_reach_the_model():
     model = rg.ols("y ~ I(x.abs())", frame)
     frame.columns.values[:] = frame.columns.values[::-1].copy()
     same_fit(model.fit(), rg.ols("y ~ I(x.abs())", make_data()).fit())
+
+
+@pytest.mark.parametrize(
+    "column", [pl.from_pandas, pa.array, lambda own: pa.chunked_array([pa.array(own)])]
+)
+def test_an_arrow_column_given_directly_keeps_its_gaps(data, column):
+    data = data.assign(id=data.year + 2**60, w=data.w.mask(data.index == 20))
+    given = rg.ols("y ~ x", data, weights=column(data.w), subset=column(data.z > 1))
+    named = rg.ols("y ~ x", data, weights="w", subset=data.z > 1)
+    for name in ("g", "id"):
+        same_fit(given.fit(cluster=column(data[name])), named.fit(cluster=name))
+
+
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 18, reason="Arrow cannot yet cast views")
+def test_string_views(data):
+    table = pa.Table.from_pandas(data)
+    table = table.drop_columns("g").append_column(
+        "g", pa.array(table["g"].to_pylist(), "string_view")
+    )
+    same_fit(rg.ols(FORMULA, table).fit(), rg.ols(FORMULA, data).fit())

@@ -8,6 +8,7 @@ from typing import Any, Self
 import narwhals.stable.v1 as nw
 import pandas as pd
 
+from regress.data.columns import from_arrow
 from regress.data.frame import Frame, Plain, Stored
 from regress.data.source import Source
 from regress.errors import RegressError, require
@@ -61,4 +62,4 @@ def _stored(column: Any, name: str) -> Stored:
     if kind in ("double", "float") or (kind.startswith(("int", "uint")) and not column.null_count):
         values = column.to_numpy()
         return Plain(values, partial(pd.Series, values, name=name, copy=False))
-    return pd.Series(pd.arrays.ArrowExtensionArray(column), name=name, copy=False)
+    return from_arrow(column, name)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.errors import RegressError, listing, warn
+from regress.errors import RegressError, listing, require, warn
 from regress.numerics import Bools, Floats
 
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)? ?[%$€£¥)]?")
@@ -54,6 +54,19 @@ def _kind_of_objects(series: pd.Series) -> str:
         return "f" if is_number else "O"
     kinds = {"boolean": "b", "integer": "i", "floating": "f", "decimal": "f", "empty": "f"}
     return kinds.get(kind, "O")
+
+
+def from_arrow(column: Any, name: str | None = None) -> pd.Series:
+    """An Arrow array or a polars Series, with its gaps and its memory."""
+    pa = require("pyarrow", "polars")
+    column = column.to_arrow() if hasattr(column, "to_arrow") else column
+    if "string_view" in str(kind := column.type):  # which pandas cannot work with
+        text = pa.large_string()
+        is_coded = pa.types.is_dictionary(kind)
+        column = column.cast(
+            pa.dictionary(kind.index_type, text, kind.ordered) if is_coded else text
+        )
+    return pd.Series(pd.arrays.ArrowExtensionArray(column), name=name, copy=False)
 
 
 def is_dictionary(dtype: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from regress.data.columns import is_numeric
+from regress.data.columns import from_arrow, is_numeric
 from regress.data.frame import Frame, Plain, Stored
 from regress.data.parts import Parts
 from regress.errors import RegressError, suggest
@@ -109,6 +109,8 @@ class Source:
                     f"{role} must be a column name, a Series, or an array with an entry for each "
                     f"of the data's {len(index):,} rows; this one has shape {np.shape(column)}."
                 )
+            if type(column).__module__.startswith(("pyarrow.", "polars.")):
+                return from_arrow(column, getattr(column, "name", None) or None).set_axis(index)
             values = column if pd.api.types.is_array_like(column) else list(column)
             return pd.Series(values, copy=True).set_axis(index)
         if column.index.equals(index):
