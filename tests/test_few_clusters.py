@@ -186,6 +186,8 @@ def test_what_rests_on_one_cluster():
         ("y ~ x + I(firm == 12)", "firm == 12"),
         ("y ~ x + I(firm != 12)", "firm != 12"),
         ("y ~ x + C(arm)", "C(arm)[T.9]"),
+        ("y ~ x + C(arm, Treatment(9))", "[T.0]"),
+        ("y ~ x + C(np.maximum(arm, 3), Treatment(9))", "[T.3"),
         ("y ~ x + treated | firm + f", "treated"),
         ("y ~ [x ~ v + u] + treated", "treated"),
     ],

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from regress.covariance.scores import Scores
 from regress.data.rows import Rows
+from regress.design.coding import Product
+from regress.design.design import Design
 from regress.design.matrix import Matrix
 from regress.errors import listing
-from regress.numerics import Ints
+from regress.numerics import Bools, Ints
 
 _NONE = np.iinfo(np.intp).max
 _GLANCE = 64  # rows, which settle most columns
@@ -18,19 +20,23 @@ _GLANCE = 64  # rows, which settle most columns
 
 @dataclass(frozen=True)
 class Extent:
-    """The lowest and highest cluster in which each column is not 0, and in which it is not 1.
+    """The lowest and highest cluster in which each column is not 0, in which it is not 1, and in
+    which its term is at the baseline level.
 
     They need be right only where they are equal.
     """
 
-    low: Ints  # cluster variables, by those two values, by columns
+    low: Ints  # cluster variables, by those three cases, by columns
     high: Ints
 
     @classmethod
     def of(cls, scores: Scores, rows: Rows, cluster: Sequence[str]) -> Self:
         design, is_open = scores.sample.design, _estimated(scores)
-        low = np.full((len(cluster), 2, design.width + 1), _NONE)
+        low = np.full((len(cluster), 3, design.width + 1), _NONE)
         high = np.full_like(low, -1)
+        low[:, 2], high[:, 2], terms = 0, 1, list(_with_baselines(design))
+        for _, columns in terms:
+            low[:, 2, columns], high[:, 2, columns] = _NONE, -1
 
         def spans() -> Iterator[slice]:
             yield slice(0, len(rows), len(rows) // _GLANCE + 1)
@@ -41,15 +47,19 @@ class Extent:
             block = design.block(rows, span)
             for name, least, most in zip(cluster, low, high, strict=True):
                 codes = rows.codes((name,), span).astype(np.intp, copy=False)
-                if (own := np.flatnonzero((most <= least).any(axis=0)[block.at])).size:
+                if (own := np.flatnonzero((most <= least)[:2].any(axis=0)[block.at])).size:
                     at, differs = block.at[own], block.dense.T[own] != [[[0]], [[1]]]
-                    least[:, at] = np.minimum(least[:, at], np.where(differs, codes, _NONE).min(2))
-                    most[:, at] = np.maximum(most[:, at], np.where(differs, codes, -1).max(2))
+                    _widen(least, most, (slice(2), at), differs, codes)
+                for term, columns in terms:
+                    if most[2, columns.start] <= least[2, columns.start]:
+                        part = term.dummies(rows, span, design.width)
+                        is_baseline = (part.columns == design.width)[part.codes]
+                        _widen(least, most, (2, columns), is_baseline, codes)
                 for part in block.dummies:
                     used = slice(None) if part.values is None else part.values != 0
-                    columns = part.columns[part.codes[used]]
-                    np.minimum.at(least[0], columns, codes[used])
-                    np.maximum.at(most[0], columns, codes[used])
+                    filled = part.columns[part.codes[used]]
+                    np.minimum.at(least[0], filled, codes[used])
+                    np.maximum.at(most[0], filled, codes[used])
                     least[1, part.columns], most[1, part.columns] = 0, 1  # each is mostly 0
             if (high > low)[..., is_open].all():
                 break
@@ -68,6 +78,19 @@ class Extent:
             f"A single cluster is set apart by {names}. Errors that rest on it leave out that "
             "cluster's own shock, and are too small. Absorb such dummies if they are controls.",
         )
+
+
+def _widen(low: Ints, high: Ints, at: Any, counted: Bools, codes: Ints) -> None:
+    low[at] = np.minimum(low[at], np.where(counted, codes, _NONE).min(-1))
+    high[at] = np.maximum(high[at], np.where(counted, codes, -1).max(-1))
+
+
+def _with_baselines(design: Design) -> Iterator[tuple[Product, slice]]:
+    """The terms that are several dummies and leave some rows without one, and their columns."""
+    for term in design.products:
+        codes = [own.columns for own in term.codings.values() if own.columns is not None]
+        if term.width > 1 and len(codes) == len(term.suffixes) and min(map(np.min, codes)) < 0:
+            yield term, slice(term.start, term.start + term.width)
 
 
 def _estimated(scores: Scores) -> Ints:
