@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -139,3 +140,37 @@ def test_outputs_have_an_index_of_their_own(df):
     fit = rg.ols("y ~ x", df).fit()
     rg.data_problems.influence(fit).leverage.index.name = "row"
     assert fit.resid.index.name == df.index.name
+
+
+@pytest.mark.parametrize("post", ["data.post", "data['post']", "C(data.post)", "other.post"])
+def test_an_effect_is_averaged_over_values_from_outside_the_data(post):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"b": rng.random(400) < 0.5, "post": np.repeat([0.0, 1], 200)})
+    data["y"] = 5 * data.b * data.post + rng.normal(size=400)
+    other = SimpleNamespace(post=data.post.to_numpy())
+    cells = data.groupby([other.post, "b"]).y.mean().unstack()
+    effect = rg.ols(f"y ~ b * {post}", data).fit().marginal_effects("b")
+    close(effect.values, [(cells[True] - cells[False]).mean()])
+
+
+@pytest.mark.parametrize("term", ["I(x * k[1])", "I(x / k.std())", "x.clip(k[0], k[2])"])
+def test_constants_do_not_pass_for_a_column_of_as_many_new_rows(df, term):
+    k = np.array([1.5, 2.5, 6.5])
+    fit, rows = rg.ols(f"y ~ {term}", df).fit(), np.argsort(k[[1, 0, 2]])
+    close(fit.predict(df.iloc[rows]), fit.fittedvalues.iloc[rows])
+
+
+def test_codes_of_categories_found_in_the_rows_are_refused_on_new_rows(df):
+    fit = rg.ols("y ~ C(g.astype('category').cat.codes)", df).fit()
+    with refused("other rows"):
+        fit.predict({"g": ["c"]})
+
+
+@pytest.mark.parametrize("row", [10, 11])
+def test_a_fill_of_one_row_from_the_others_is_refused_on_new_rows(df, row):
+    def fill(values):
+        return values.fillna(values.mean())
+
+    data = df.assign(x=df.x.mask(df.index == row))
+    with refused("other rows"):
+        rg.ols("y ~ fill(x)", data).fit().predict(data.iloc[8:14])

@@ -16,7 +16,7 @@ import pandas as pd
 from regress.data.columns import as_float, gaps, is_boolean, is_numeric
 from regress.design import boxing, logic
 from regress.design.functions import FUNCTIONS, C, hashed
-from regress.design.operations import OPAQUE, Operations
+from regress.design.operations import CONSTANT, OPAQUE, Operations
 from regress.design.scope import dotted, in_library
 
 _ACCESSORS = ("str", "dt", "cat")
@@ -66,17 +66,25 @@ class Interpreter(Operations):
         return self.frame.columns[self.scope.columns[name]]
 
     def _remembered(self, node: ast.expr) -> Any:
-        """A summary such as `x.mean()` keeps the value that it had in the fit."""
+        """A summary such as `x.mean()` keeps the value that it had in the fit.
+
+        So does `knots[1]`, lest `knots` pass for a column of as many new rows.
+        """
         place = place_of(node)
-        if not self.learning and ("value", place) in self.memory:
-            return self.memory["value", place]
+        for key in () if self.learning else (("value", place), (CONSTANT, place)):
+            if key in self.memory:
+                return self.memory[key]
         value = self._compound(node)
+        if not self.learning:
+            return value
         is_summary = isinstance(
             value, np.ndarray | np.generic | pd.Series | pd.Timestamp | float | int | str
         )
-        reads_column = (dotted(part) in self.scope.columns for part in ast.walk(node))
-        if self.learning and is_summary and not self._is_column(value) and any(reads_column):
-            self.memory["value", place] = value
+        reads_column = any(dotted(part) in self.scope.columns for part in ast.walk(node))
+        if self._is_column(value) and isinstance(node, ast.Attribute):
+            self.memory[OPAQUE] = True  # as in `panel.x`, or `g.astype("category").cat.codes`
+        elif is_summary and not self._is_column(value):
+            self.memory["value" if reads_column else CONSTANT, place] = value
         return value
 
     def _compound(self, node: ast.expr) -> Any:

@@ -14,7 +14,7 @@ from regress.data.frame import Frame
 from regress.design.factors import Factor
 from regress.design.functions import FUNCTIONS
 from regress.design.interpreter import Interpreter, place_of
-from regress.design.operations import OPAQUE
+from regress.design.operations import CONSTANT, OPAQUE
 from regress.design.specification import Specification
 from regress.design.variables import Evaluator
 from regress.errors import RegressError
@@ -115,7 +115,7 @@ def _probe(frame: Frame, factor: Factor, evaluator: Evaluator) -> int:
     memory = dict(evaluator.memory[factor.label])
     trial = Evaluator(evaluator.scope, {factor.label: memory})
     trial.evaluate(factor, frame, learning=True)
-    learnt = memory.keys() - evaluator.memory[factor.label].keys()
+    learnt = {key for key in memory.keys() - evaluator.memory[factor.label] if key[0] != CONSTANT}
     return 2 if learnt - {OPAQUE} or trial.looks_across_rows(factor, frame) else len(learnt)
 
 

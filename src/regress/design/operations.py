@@ -43,6 +43,7 @@ _LOGICAL: dict[type[ast.AST], Callable[..., Any]] = {
 # pandas keeps quiet where these have no valid result.
 _QUIET = {"pow", "rpow", "div", "rdiv", "divide", "truediv", "floordiv", "mod", "add", "sub", "mul"}
 CLOCK = "clock"  # in a memory: the length of a period, which new data must keep
+CONSTANT = "constant"  # in a memory's key: what a part that reads no column came to
 OPAQUE = "opaque"  # in a memory: the factor runs code that might look across rows
 
 

@@ -125,7 +125,8 @@ class Evaluator:
         if not len(present):
             return False
         ranks = present[np.argsort(whole[present].reshape(len(present), -1)[:, 0])]
-        for rows in (present[::-2], ranks[:1], ranks[-1:], ranks[len(ranks) // 2 :][:3]):
+        halves = present[::-2], present[-2::-2]  # both, since a fill may change a single row
+        for rows in filter(len, (*halves, ranks[:1], ranks[-1:], ranks[len(ranks) // 2 :][:3])):
             try:
                 part = _comparable(self.evaluate(factor, frame.take(rows)))
             except RegressError:

@@ -37,7 +37,8 @@ class Quantity(ABC):
 
     def is_fixed_by(self, names: set[str]) -> bool:
         """Whether it is the same in all rows that agree in these variables."""
-        return self.variable is not None and self.variable.companions <= names
+        variable = self.variable
+        return variable is not None and variable.companions <= names and not variable.is_opaque
 
     @property
     def base(self) -> "Level":

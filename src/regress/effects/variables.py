@@ -18,6 +18,7 @@ from regress.design import new_data
 from regress.design.coding import Product
 from regress.design.contrasts import code
 from regress.design.factors import Factor
+from regress.design.operations import OPAQUE
 from regress.design.sample import Sample
 from regress.design.scope import dotted
 from regress.design.variables import MISSING
@@ -69,6 +70,12 @@ class RawVariable:
         """The variables on which its columns depend, itself among them."""
         reads = self.sample.design.evaluator.scope.variables
         return {name for p in self.products for label in p.suffixes for name in reads[label]}
+
+    @cached_property
+    def is_opaque(self) -> bool:
+        """Whether its columns may depend on more than its companions, as on `df.post`."""
+        memory = self.sample.design.evaluator.memory
+        return any(OPAQUE in memory.get(label, ()) for p in self.products for label in p.suffixes)
 
     @cached_property
     def example(self) -> Rows:
