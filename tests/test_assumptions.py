@@ -67,6 +67,7 @@ def test_agrees_with_lmtest_on_shuffled_rows(case):
     test = check.jarque_bera(fit)
     *expected, skewness, kurtosis = jarque_bera(resid)
     close(numbers(test)[:2], expected, 1e-8)
+    close([test.skewness, test.kurtosis], [skewness, kurtosis], 1e-8)
     mentions(test, f"Skewness {skewness:.2f} and kurtosis {kurtosis:.2f}")
 
 

@@ -237,7 +237,7 @@ def test_the_same_names_on_other_data_are_not_nested(df, change):
 def test_nested_instrumented_fits(df):
     small, large = (rg.iv(f"y ~ {own} + [x ~ w + b]", df).fit() for own in ("1", "z"))
     close(large.compare_f_test(small).statistic, large.tvalues["z"] ** 2)
-    with refused("compare_f_test"):
+    with refused("larger fit's f_test"):
         rg.anova_lm(small, large)
     with refused("likelihood"):
         large.compare_lr_test(small)

@@ -19,6 +19,7 @@ AWKWARD = [
     "<b>bold</b> &amp;",
     "a_b_ _c_ 5% #1 {x} ~~y~~ ^",
     "a|b",
+    "1.",
     r"back\slash\|",
     "*x* **y** `z` $a$",
     "[link](there)",
@@ -258,3 +259,8 @@ def test_mistakes_name_the_way_out(models, tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)
         with pytest.raises(RegressError, match=rf"\[{extra}\]"):
             models.save(tmp_path / f"t.{suffix}")
+
+
+def test_a_label_cannot_break_latex():
+    with pytest.raises(RegressError, match="letters, digits"):
+        Table(["x"], [[[1]]], label="a%b")

@@ -84,7 +84,7 @@ def wooldridge(fit: Results) -> Test:
     return Residuals(_fitted(fit)).wooldridge()
 
 
-def jarque_bera(fit: Results) -> Test:
+def jarque_bera(fit: Results) -> distribution.Normality:
     """The Jarque-Bera test of normality, from the residuals' skewness and kurtosis."""
     return distribution.jarque_bera(_fitted(fit))
 

@@ -1,6 +1,5 @@
 """Several models at once: `table` and `anova_lm`."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -68,8 +67,6 @@ def table(
     stats = [choose("stats", own, STATISTICS) for own in listed(stats)]
     title, label = ("" if own is None else str(own) for own in (title, label))
     columns, given = columns_of(models, titles, stats)
-    if not re.fullmatch(r"[\w:./-]*", label):
-        raise RegressError(f"label={label!r} may hold only letters, digits and _ : . / -")
     below = None if below is None else choose("below", below, BENEATH)
     style = Style(below, _levels(stars), whole("digits", digits, 1, 17), alpha)
 

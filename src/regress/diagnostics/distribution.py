@@ -1,6 +1,7 @@
 """Have the errors one variance, and are they normal? Breusch-Pagan, White and Jarque-Bera."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,14 @@ from regress.inference.tests import Test
 from regress.numerics import EPS, Floats
 
 Counted: TypeAlias = tuple[Floats, Floats | None]  # values, and the observations that each is worth
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Normality(Test):
+    """A test of normality, with the moments behind it: 0 and 3 for a normal distribution."""
+
+    skewness: float
+    kurtosis: float
 
 
 def variance_test(
@@ -53,7 +62,7 @@ def variance_test(
     return Test.chi2(title, null, n * gain.share if varies else 0, gain.df)
 
 
-def jarque_bera(fit: Fit) -> Test:
+def jarque_bera(fit: Fit) -> Normality:
     """Jarque and Bera (1980)."""
     need_residuals(fit, "the Jarque-Bera test")
     n, read = _standardised(fit)
@@ -69,7 +78,8 @@ def jarque_bera(fit: Fit) -> Test:
     skewness, kurtosis = third / second**1.5, fourth / second**2
     statistic = n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
     note = f"Skewness {skewness:.2f} and kurtosis {kurtosis:.2f}; a normal has 0 and 3."
-    return Test.chi2("Jarque-Bera test", "the errors are normal", statistic, 2, note)
+    test = Test.chi2("Jarque-Bera test", "the errors are normal", statistic, 2, note)
+    return Normality(**vars(test), skewness=float(skewness), kurtosis=float(kurtosis))
 
 
 def _standardised(fit: Fit) -> tuple[int, Callable[[Rows], Counted]]:

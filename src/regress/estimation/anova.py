@@ -68,7 +68,8 @@ def of_models(
     for fit, _ in fits:
         if not is_plain(fit):
             raise RegressError(
-                f"Fits by {fit.method} have no sums of squares in common. Use compare_f_test()."
+                f"Fits by {fit.method} have no sums of squares in common. Test the added terms "
+                "with the larger fit's f_test()."
             )
     smallest, largest = fits[0][0].scores, fits[-1][0].scores
     rows = [(smallest.df_resid, smallest.ssr, 0, np.nan, np.nan, np.nan)]

@@ -138,5 +138,5 @@ def _different_samples(full: Fit, restricted: Fit) -> RegressError:
     return RegressError(
         f"The two fits differ in their sample, weights or response ({full.scores.nobs:,} and "
         f"{restricted.scores.nobs:,} rows). Fit both on the same rows, as with "
-        "data.loc[larger.resid.index]."
+        "data.loc[larger.resid.index], or test the added terms with the larger fit's f_test()."
     )

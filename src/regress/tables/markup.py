@@ -8,7 +8,7 @@ from regress.tables.layout import Layout
 
 # Markdown's markup anywhere, and what would begin a list, a heading or a rule.
 _MARKUP = re.compile(r"[\\`*_\[\]|~$]|^#|^[-+](?![\w.])")
-_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)](?: |$))")
 
 # Styles are inline, to survive an email, and set no colour, to suit any theme.
 _TABLE = "border-collapse:collapse;margin:0"

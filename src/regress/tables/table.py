@@ -1,5 +1,6 @@
 """The table, and the methods that every printable result gets from it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -117,6 +118,10 @@ class Table(Tabular):
     records: Sequence[Sequence[Cell]] | None = None
     label: str = ""
     centred: bool = False
+
+    def __post_init__(self) -> None:
+        if self.label and not re.fullmatch(r"[\w:./-]+", self.label):
+            raise RegressError(f"label={self.label!r} may hold only letters, digits and _ : . / -")
 
     @classmethod
     def from_frame(
