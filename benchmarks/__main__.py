@@ -12,7 +12,7 @@ import benchmarks
 from benchmarks.harness import Absent, Job, best_time, difference, memory_ratio
 from regress.tables import Table
 
-# A job is not run at a size where its fastest peer or its data promise to exceed these.
+# A job is not run at a size where its peers or its data promise to exceed these.
 MOST_SECONDS = 30
 MOST_BYTES = 2e9
 
@@ -36,11 +36,11 @@ class Run:
         return f"{ratio:.1f}×{' (missed)' if ratio < (self.target or 0) else ''}"
 
     def contenders(self, rows: int) -> list[str]:
-        """The peers worth waiting for on more rows: those within 1.5 times the fastest."""
-        fastest, growth = min(self.peers.values()), rows / self.rows
-        if fastest * growth > MOST_SECONDS or self.size * growth > MOST_BYTES:
+        """The peers worth waiting for on more rows, where a slower one may overtake."""
+        growth = rows / self.rows
+        if self.size * growth > MOST_BYTES:
             return []
-        return [name for name, seconds in self.peers.items() if seconds < 1.5 * fastest]
+        return [name for name, seconds in self.peers.items() if seconds * growth <= MOST_SECONDS]
 
 
 @dataclass

@@ -21,7 +21,9 @@ def draws(df) -> int:
     return min(1000, 50_000_000 // len(df))
 
 
-def simulation(rows: int, regressors: int, cov_type: str, redraw: bool = False) -> Job:
+def simulation(
+    rows: int, regressors: int, cov_type: str, redraw: bool = False, arrays: bool = False
+) -> Job:
     """Both tools take the same random numbers, so that every draw can be compared."""
     formula, true = linear(regressors), np.full(regressors + 1, 0.5)
 
@@ -37,22 +39,25 @@ def simulation(rows: int, regressors: int, cov_type: str, redraw: bool = False) 
         return result.draws, result.std_errors[cov_type]
 
     def with_statsmodels(df):
-        df, params, errors = df.copy(), [], []
+        params, errors = [], []
         designs, rng = np.random.default_rng(1), np.random.default_rng(2)
-        mean = 0.5 + df.drop(columns="y").to_numpy() @ true[1:]
+        x = sm.add_constant(df.drop(columns="y").to_numpy())
+        mean = x @ true
         for _ in range(draws(df)):
             if redraw:
                 columns = draw(designs, len(df))
                 df, mean = df.assign(**columns), 0.5 + 0.5 * sum(columns.values())
-            df["y"] = mean + rng.standard_normal(len(df))
-            fit = smf.ols(formula, df).fit(cov_type=cov_type)
+            y = mean + rng.standard_normal(len(df))
+            model = sm.OLS(y, x) if arrays else smf.ols(formula, df.assign(y=y))
+            fit = model.fit(cov_type=cov_type)
             params.append(fit.params)
             errors.append(fit.bse)
         return np.array(params), np.array(errors)
 
     name = f"simulated fits, {regressors + 1} coefficients, {cov_type}" + ", new x" * redraw
     data = partial(normal, regressors=regressors)
-    return Job(name, data, rows, with_regress, {"statsmodels": with_statsmodels}, target=100)
+    peers = {f"statsmodels ({'arrays' if arrays else 'formulas'})": with_statsmodels}
+    return Job(name, data, rows, with_regress, peers, target=2 if arrays else 100)
 
 
 def job(name: str, ours, peers, regressors: int = 12, data=normal, **model) -> Job:
@@ -142,6 +147,7 @@ TITLE = "Assumptions and simulation"
 JOBS = [
     simulation(100, 1, "nonrobust"),
     simulation(100, 1, "HC1"),
+    simulation(100, 1, "HC1", arrays=True),
     simulation(100, 1, "HC1", redraw=True),
     simulation(500, 4, "HC3"),
     check(

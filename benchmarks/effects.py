@@ -133,6 +133,6 @@ JOBS = [
     job("A turning point", lambda fit: fit.turning_point("experience"), car("-b3 / (2 * b4)")),
     *(ridge_job(200_000, 30, alpha) for alpha in (10, "gcv", "loo")),
     *(ridge_job(60_000, 240, alpha) for alpha in (10, "gcv", "loo")),
-    *(ridge_job(500, 2_000, alpha) for alpha in ("gcv", "loo")),
-    *(ridge_job(2_000, 3_000, alpha) for alpha in ("gcv", "loo")),
+    *(ridge_job(500, 2_000, alpha) for alpha in (10, "gcv", "loo")),
+    *(ridge_job(2_000, 3_000, alpha) for alpha in (10, "gcv", "loo")),
 ]

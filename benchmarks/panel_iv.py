@@ -95,6 +95,12 @@ def with_pyfixest(df):
     return fit.coef()[order], fit.se()[order]
 
 
+def with_first_stage(df):
+    fit = rg.iv(INSTRUMENTED, df).fit("HC1")
+    _ = fit.first_stage.f_tests["d"].statistic  # the peers find it in every fit
+    return numbers(fit)
+
+
 def diagnostics(df):
     fit = rg.iv(INSTRUMENTED, df).fit()
     tests = fit.first_stage.f_tests["d"], fit.endogeneity_test(), fit.overidentification_test()
@@ -109,6 +115,12 @@ TWO_STAGE = f'fit <- feols({FIXEST_INSTRUMENTED}, df, vcov = "hetero"); i <- c(1
 TESTS = f'fitstat(feols({FIXEST_INSTRUMENTED}, df), c("ivf1", "wh", "sargan"))'
 EFFECTS = f"year <- fixef(feols({ABSORBED}, df))$year; year[-1] - year[1]"
 
+TWO_STAGE_PEERS = {
+    "fixest": R(f"{TWO_STAGE}; c(coef(fit)[i], se(fit)[i])", "fixest"),
+    "pyfixest": with_pyfixest,
+    "linearmodels": with_linearmodels("IV2SLS"),
+}
+
 TITLE = "Fixed effects and instruments"
 JOBS = [
     Job(
@@ -116,13 +128,17 @@ JOBS = [
         endogenous,
         1_000_000,
         instrumented("2sls"),
-        {
-            "fixest": R(f"{TWO_STAGE}; c(coef(fit)[i], se(fit)[i])", "fixest"),
-            "pyfixest": with_pyfixest,
-            "linearmodels": with_linearmodels("IV2SLS"),
-        },
+        TWO_STAGE_PEERS,
         target=8,
         memory=0.5,
+    ),
+    Job(
+        "12 regressors, 2SLS and its first-stage F, HC1",
+        endogenous,
+        1_000_000,
+        with_first_stage,
+        TWO_STAGE_PEERS,
+        target=8,
     ),
     *(
         Job(
