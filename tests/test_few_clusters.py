@@ -249,6 +249,14 @@ def test_htz_with_too_little_freedom():
     mentions(fit.summary(), "not available", "Satterthwaite")
 
 
+@may_warn
+@pytest.mark.parametrize("seed", range(5))
+def test_htz_where_every_row_is_fitted_exactly(seed):
+    data = pd.DataFrame(np.random.default_rng(seed).normal(size=(6, 6)), columns=list("yabcde"))
+    model = rg.ols("y ~ a + b + c + d + e", data, weights=[2] * 6, weight_type="frequency")
+    assert np.isnan(model.fit("CR2", cluster=np.arange(6)).fvalue)
+
+
 def test_clusters_span_dask_partitions():
     split = pytest.importorskip("dask.dataframe").from_pandas(DATA.reset_index(), npartitions=3)
     fit = rg.ols("y ~ x + z | plant + year", split, weights="w").fit("CR2", cluster="firm")

@@ -15,6 +15,7 @@ from regress.covariance.scores import Scores
 from regress.covariance.variance import NEGLIGIBLE, UntestableError, Variance
 from regress.data.rows import Rows
 from regress.numerics import Floats
+from regress.numerics.dense import cholesky
 from regress.numerics.powers import power
 from regress.numerics.satterthwaite import matched_freedom
 from regress.numerics.stacks import transposed
@@ -139,10 +140,9 @@ class Satterthwaite(Variance):
                 f"CR2's joint test of {q} restrictions on so many clusters and columns is past its "
                 f"limit of {MAX_WORK:.0e} operations. Test fewer, or use cov_type='CR3'."
             )
-        standard = np.linalg.solve(
-            np.linalg.cholesky(gradient @ self.expected @ gradient.T), gradient
-        )
-        freedom = float(self._freedom(standard[None])[0])
+        freedom = 0.0
+        if (upper := cholesky(gradient @ self.expected @ gradient.T)) is not None:
+            freedom = float(self._freedom(np.linalg.solve(upper.T, gradient)[None])[0])
         if not freedom > q - 1:
             raise UntestableError(
                 f"CR2 has only {freedom:.1f} degrees of freedom for these {q} restrictions, which "

@@ -98,8 +98,8 @@ class Quotes:
             if "too many nested" in str(error):
                 raise RegressError(_TOO_DEEP) from error
             raise RegressError(
-                f"Cannot read {label[:200]} as Python. Put `backticks` round a column name that "
-                "has spaces or symbols, or is a Python keyword."
+                f"Cannot read {label[:200]} as Python. Put I(...) round a chain of methods, and "
+                "`backticks` round a column name that has spaces or symbols, or is a keyword."
             ) from error
         return Factor(label, node)
 

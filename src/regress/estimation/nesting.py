@@ -14,7 +14,7 @@ from regress.errors import RegressError
 from regress.estimation.fit import Fit
 from regress.inference.estimates import Estimates
 from regress.numerics import EPS, Floats
-from regress.numerics.dense import lengths
+from regress.numerics.dense import inverted, lengths
 from regress.numerics.distributions import f_pvalue
 
 _NOT_NESTED = (
@@ -70,7 +70,7 @@ def dropping(coefficients: Estimates, groups: Sequence[Sequence[int]]) -> Contra
 def _orthonormaliser(rows: Floats) -> Floats:
     """The lower triangle that makes the rows orthonormal."""
     triangle = linalg.lapack.dgeqrf(rows.T)[0][: len(rows)]
-    return linalg.lapack.dtrtri(triangle)[0].T * np.tri(len(rows))
+    return inverted(np.triu(triangle)).T
 
 
 def left_out(full: Fit, coefficients: Estimates, restricted: Fit) -> Contrasts:
