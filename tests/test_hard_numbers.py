@@ -243,3 +243,9 @@ def test_a_two_way_covariance_that_is_not_positive_semi_definite(seed):
     moved = data.assign(x=data.x * 1e6, z=data.z + 1000)
     other, _ = fit_and_notes(rg.ols("y ~ x + z", moved), cluster=["g", "period"])
     close(other.bse.iloc[1:] * [1e6, 1], fit.bse.iloc[1:])
+
+
+def test_powers_of_whole_numbers_are_exact():
+    x = np.arange(-1000, 1000)
+    fit = rg.ols("y ~ 0 + I(x**3) + I(x**5)", pd.DataFrame({"y": x % 7, "x": x})).fit()
+    assert (fit.model.exog == x[:, None] ** [3, 5]).all()

@@ -11,7 +11,7 @@ import pandas as pd
 from formulaic.transforms import identity
 
 from regress.data.calendar import Timeline
-from regress.data.columns import as_float, gaps, is_boolean
+from regress.data.columns import as_float, gaps, is_boolean, is_numeric
 from regress.data.frame import Frame
 from regress.design import boxing, logic
 from regress.design.functions import diff, lag, lead
@@ -20,6 +20,13 @@ from regress.design.transforms import plain, transform
 from regress.errors import count
 from regress.numerics import Bools
 
+
+def _power(base: Any, exponent: Any) -> Any:
+    """On AVX-512, `**` may miss the last digit of a whole number, and a polynomial magnifies it."""
+    is_high = is_numeric(base) and isinstance(exponent, int | float) and exponent > 2
+    return np.float_power(base, exponent) if is_high else base**exponent
+
+
 _ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -27,7 +34,7 @@ _ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
+    ast.Pow: _power,
     ast.MatMult: operator.matmul,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
