@@ -231,7 +231,7 @@ def test_a_function_of_two_columns_is_not_diluted(term, function, gappy):
         return blank(data, gappy, range(0, 2000, 3))
 
     # Imputing from x, w and their product alone loses a fifth of the ratio's slope.
-    assert abs(simulate(make, f"y ~ {term}", term, 1, 4)[0]) < 0.03
+    assert abs(simulate(make, f"y ~ {term}", term, 1, 12)[0]) < 0.03
 
 
 def test_values_beyond_the_donors_keep_the_column_s_kind():

@@ -14,6 +14,7 @@ from regress.data_problems.quantities import Quantity, link_powers, rows_of
 from regress.data_problems.sections import Recipe, has_values, recipe, sections
 from regress.design.factors import Factor
 from regress.design.sample import Sample
+from regress.diagnostics.refitting import positions
 from regress.errors import RegressError, count, listing
 from regress.numerics import Floats
 from regress.numerics.chained import Chain, Variable
@@ -128,7 +129,7 @@ class Predictors:
     def _may_reach(self, name: str, ends: Frame) -> bool:
         """Whether the gaps of a column may take values as far out as these."""
         frame, evaluator = self._rows.frame, self._sample.design.evaluator
-        at = np.arange(len(frame))[self._used][self._gaps[name]]
+        at = positions(self._rows)[self._gaps[name]]
         joint = (own for own, names in self._joint.items() if {*names} & {*ends.columns})
         return all(has_values(evaluator, factor, frame, at, ends) for factor in joint)
 

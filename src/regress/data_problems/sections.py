@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from regress.data.labels import Labels
 from regress.data.rows import Rows
 from regress.design.factors import Factor
 from regress.design.variables import Evaluator
+from regress.diagnostics.refitting import positions
 from regress.errors import RegressError
 from regress.numerics import Floats, Ints
 
@@ -22,7 +22,12 @@ Recipe: TypeAlias = Callable[[Frame], Floats | Labels]
 
 def recipe(evaluator: Evaluator, factor: Factor, held: Mapping[str, Any]) -> Recipe:
     """The factor, with some columns `held` at the value in an array of one."""
-    return partial(_evaluated, evaluator, factor, held)
+
+    def evaluated(frame: Frame) -> Floats | Labels:
+        constants = {name: own.repeat(len(frame)) for name, own in held.items()}
+        return evaluator.evaluate(factor, frame.assign(constants)).values
+
+    return evaluated
 
 
 def sections(
@@ -34,7 +39,7 @@ def sections(
     """
     if factor.label in rows.labels or (values := rows.values(factor.label)).ndim > 1:
         return
-    used = np.arange(len(rows)) if rows.positions is None else rows.positions
+    used = positions(rows)
     order = np.argsort(np.abs(values), kind="stable")
     anchor = used[order[[(len(rows) + np.sum(values == 0) - 1) // 2]]]
     for name in names:
@@ -51,13 +56,6 @@ def has_values(evaluator: Evaluator, factor: Factor, frame: Frame, at: Ints, end
     tried = {name: own.array.repeat(len(at)) for name, own in ends.columns.items()}
     trial = evaluator.evaluate(factor, frame.take(np.tile(at, len(ends))).assign(tried))
     return trial.missing is None and trial.invalid is None
-
-
-def _evaluated(
-    evaluator: Evaluator, factor: Factor, held: Mapping[str, Any], frame: Frame
-) -> Floats | Labels:
-    constants = {name: own.repeat(len(frame)) for name, own in held.items()}
-    return evaluator.evaluate(factor, frame.assign(constants)).values
 
 
 def _is_curved(x: Floats, y: Floats) -> bool:

@@ -80,10 +80,10 @@ class Interpreter(Operations):
         is_summary = isinstance(
             value, np.ndarray | np.generic | pd.Series | pd.Timestamp | float | int | str
         )
-        reads_column = any(dotted(part) in self.scope.columns for part in ast.walk(node))
         if self._is_column(value) and isinstance(node, ast.Attribute):
             self.memory[OPAQUE] = True  # as in `panel.x`, or `g.astype("category").cat.codes`
         elif is_summary and not self._is_column(value):
+            reads_column = any(dotted(part) in self.scope.columns for part in ast.walk(node))
             self.memory["value" if reads_column else CONSTANT, place] = value
         return value
 
